@@ -31,10 +31,15 @@ install: $(INSTALLED)
 clean:
 	rm -rf _build
 
+# The last two steps shorten every start of Python. pip compiles no editable package, and
+# rfc3987-syntax, an optional part of jsonschema, spends over a second building a parser for IRIs
+# whenever a notebook tool is imported.
 $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q course_lib
+	$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
 	touch $@
 
 $(SCRIPT_TOOLS): package-lock.json

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import replace
@@ -28,6 +29,10 @@ QUIET_BROWSER = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would sweep torch and thousands of tests again
 
 
 @pytest.fixture(autouse=True)

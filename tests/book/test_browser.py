@@ -1,29 +1,8 @@
 """The built site, as a reader's browser sees it."""
 
 import pytest
-from _ext.paths import docnames
 
-PAGES = [f"{name}.html" for name in docnames()]
 CHAPTER = "book/chapters/01-attention.html"
-
-
-def matching(page, selector, condition):
-    script = f"all => all.filter(it => {condition}).map(it => it.outerHTML.slice(0, 200))"
-    return page.eval_on_selector_all(selector, script)
-
-
-@pytest.mark.parametrize("path", [*PAGES, "search.html?q=softmax"])
-def test_page_is_whole_and_fits_a_phone(visit, path):
-    page = visit(path)
-    page.evaluate("document.fonts.ready")
-    assert matching(page, ".math", "!it.querySelector('.katex')") == []
-    assert page.locator(".katex-error").count() == 0
-    assert matching(page, "img", "!it.naturalWidth") == []
-    assert page.locator(".search-button-field:visible").count() == 1
-
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.wait_for_function("document.documentElement.scrollWidth <= 390")
-    assert page.problems == []
 
 
 @pytest.mark.parametrize("mode", ["light", "dark"])

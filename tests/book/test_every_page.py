@@ -1,4 +1,7 @@
-"""axe-core finds no serious fault in any page's article. The menus around it are the theme's."""
+"""Every page is whole, and axe-core finds no serious fault in its article.
+
+The menus around the article are the theme's.
+"""
 
 import pytest
 from _ext.paths import ROOT, docnames
@@ -19,10 +22,27 @@ ANSWER_EVERY_QUESTION = """() => {
     for (const fold of document.querySelectorAll("article details")) fold.open = true;
 }"""
 
-pytestmark = pytest.mark.skipif(not AXE.is_file(), reason="needs axe-core: run `npm ci`")
+
+def matching(page, selector, condition):
+    script = f"all => all.filter(it => {condition}).map(it => it.outerHTML.slice(0, 200))"
+    return page.eval_on_selector_all(selector, script)
+
+
+def assert_is_whole_and_fits_a_phone(page):
+    page.evaluate("document.fonts.ready")
+    assert matching(page, ".math", "!it.querySelector('.katex')") == []
+    assert page.locator(".katex-error").count() == 0
+    assert matching(page, "img", "!it.naturalWidth") == []
+    assert page.locator(".search-button-field:visible").count() == 1
+
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= 360")
+    assert page.problems == []
 
 
 def prepared(page):
+    if not AXE.is_file():
+        pytest.skip("the rest of this test needs axe-core: run `npm ci`")
     page.add_script_tag(path=AXE)
     page.evaluate(ANSWER_EVERY_QUESTION)
     page.evaluate("document.fonts.ready")
@@ -42,11 +62,16 @@ def faults(page, within="article.bd-article", leave_out=()):
 
 @pytest.mark.parametrize("name", docnames())
 def test_page_on_a_phone_and_its_widgets_in_the_dark(visit, name):
-    page = prepared(visit(f"{name}.html", width=360, color_scheme="light"))
-    assert faults(page, leave_out=[] if name in SAMPLES else REPEATED) == []
+    page = visit(f"{name}.html", color_scheme="light")
+    assert_is_whole_and_fits_a_phone(page)
+    assert faults(prepared(page), leave_out=[] if name in SAMPLES else REPEATED) == []
     if page.locator(".widget").count():
         page.evaluate("document.documentElement.dataset.theme = 'dark'")
         assert faults(page, within=".widget") == []
+
+
+def test_search_page(visit):
+    assert_is_whole_and_fits_a_phone(visit("search.html?q=softmax", color_scheme="light"))
 
 
 @pytest.mark.parametrize("name", SAMPLES)
