@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Tensors
+from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Sign, Tensors
 from course_lib.checks.values import close
 
-Sign = Callable[[Case, Tensors], bool]
 FORBIDDEN = ["backward", "grad", "make_dual"]
 
 
@@ -54,7 +53,7 @@ class Autograd:
         """A sign: these are the gradients of another forward pass. It may be for one part only."""
 
         def sign(case: Case, results: Tensors) -> bool:
-            if part not in (None, case.part):
+            if part not in (None, case.part) or self.agrees(case, results) is None:
                 return False
             wrong = self.gradients(case, forward)
             return all(close(results[name], wrong[name], case.tolerance) for name in wrong)

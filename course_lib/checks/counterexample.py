@@ -9,6 +9,7 @@ from course_lib.checks.exercise import Case, Exercise, Failure, Part, Results, R
 from course_lib.checks.values import close
 
 MARGIN = 0.01
+LARGEST_ENTRY = 100
 
 
 def counterexample(
@@ -27,7 +28,7 @@ def counterexample(
     """
 
     def exposes_the_bug(case: Case, inputs: Results) -> Failure | None:
-        if rule := broken_rule(*inputs.values()):
+        if rule := broken_rule(*map(_precise, inputs.values())):
             return Failure(f"This is not a fair input. {rule}", inputs, well_formed=False)
         right, suspected = (
             function(*map(_precise, inputs.values())) for function in (correct, suspect)
@@ -47,6 +48,13 @@ def counterexample(
         run=run,
         properties=[exposes_the_bug],
     )
+
+
+def out_of_range(*tensors: Tensor) -> str | None:
+    """The usual rule, which NaN breaks too."""
+    if all(each.abs().max() <= LARGEST_ENTRY for each in tensors):
+        return None
+    return f"Every number should lie between -{LARGEST_ENTRY} and {LARGEST_ENTRY}."
 
 
 def _precise(value: Any) -> Any:

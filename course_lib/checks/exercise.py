@@ -1,7 +1,7 @@
 """The words in which an exercise is declared."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torch import Generator, Tensor
@@ -48,12 +48,16 @@ class Failure:
     well_formed: bool = True  # False if the results are missing or have the wrong shapes
 
 
+Sign = Callable[[Case, Results], bool]
+
+
 @dataclass(frozen=True)
 class Mistake:
-    """A known wrong turn, and one of three ways to recognise it.
+    """A known wrong turn, and up to three ways to recognise it.
 
     `models` are wrong answers that make it. `error` is a pattern for the exception it raises.
     `sign` looks at well-formed results, for when a model would give the right answer away.
+    Models are tried first. If none fits, the first mistake whose error or sign fits is named.
     """
 
     name: str
@@ -61,7 +65,11 @@ class Mistake:
     section: str  # the label of the book's section that explains it
     models: Sequence[Answer] = ()
     error: str | None = None
-    sign: Callable[[Case, Results], bool] | None = None
+    sign: Sign | None = None
+
+    def adapted(self, adapt: Callable[[Answer], Answer]) -> "Mistake":
+        """The same mistake in a larger exercise. `adapt` builds an answer to that on a model."""
+        return replace(self, models=[adapt(model) for model in self.models])
 
 
 class Part(NamedTuple):

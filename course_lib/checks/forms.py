@@ -8,6 +8,8 @@ from torch import Tensor
 
 from course_lib.checks.exercise import Answer, Results, Run, Tensors
 
+NO_GRADIENT = "No gradient can flow back"  # how that complaint starts, for a mistake to match
+
 
 class WrongForm(Exception):
     """Raised by an exercise's `run` when what the answer gave cannot be examined."""
@@ -22,11 +24,15 @@ def returns(*names: str) -> Run:
     return run
 
 
-def returns_data(name: str, form: Any) -> Run:
-    """Call the answer once, for plain data of a form such as `float` or `list[list[int]]`."""
+def returns_data(name: str | Sequence[str], form: Any) -> Run:
+    """Call the answer once, for plain data of a form such as `float` or `list[list[int]]`.
+
+    With several names, the form is a tuple that has an item for each.
+    """
 
     def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-        return {name: as_data(answer(*arguments.values()), form)}
+        data = as_data(answer(*arguments.values()), form)
+        return {name: data} if isinstance(name, str) else dict(zip(name, data, strict=True))
 
     return run
 

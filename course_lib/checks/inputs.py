@@ -1,5 +1,6 @@
 """Seeded material for cases, unaffected by a notebook's own seed or default dtype."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -22,3 +23,23 @@ def floats(numbers: Any) -> Tensor:
 def picture(*masks: str) -> Tensor:
     """A batch of masks drawn as text: "#. ##" has two rows, and # is True."""
     return torch.tensor([[[mark == "#" for mark in row] for row in mask.split()] for mask in masks])
+
+
+def shuffled(generator: Generator, items: Iterable[int]) -> list[int]:
+    pool = list(items)
+    return [pool[index] for index in torch.randperm(len(pool), generator=generator)]
+
+
+def numbers(generator: Generator, count: int, lowest: int, highest: int) -> list[int]:
+    return torch.randint(lowest, highest + 1, (count,), generator=generator).tolist()
+
+
+def in_double(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: x.double() if isinstance(x, Tensor) else x for name, x in arguments.items()}
+
+
+def some_keys(generator: Generator, *shape: int) -> Tensor:
+    """A mask in which every row hides at least one key and allows at least one."""
+    *rows, keys = shape
+    order = normal(generator, *shape).argsort(dim=-1)
+    return order < torch.randint(1, keys, (*rows, 1), generator=generator)

@@ -8,6 +8,7 @@ import warnings
 # These magics only time or silence the Python that follows them.
 WRAPPERS = re.compile(r"%%(time|timeit|capture|prun)\b")
 MAGIC = re.compile(r"(\w+\s*=\s*)?[!%]|\?|[\w.]+\?\??$|(pip|conda)\s+install\b")
+TIMED = re.compile(r"^(\w+\s*=\s*)?%time\s+")
 MOST_MAGICS = 200  # in one cell, which is parsed again for each
 
 
@@ -24,7 +25,7 @@ def plain_python(source: str) -> str:
             break
         line = lines[index].strip()
         indent = lines[index][: lines[index].index(line)]
-        lines[index] = indent + (line[6:].strip() if line.startswith("%time ") else "pass")
+        lines[index] = indent + (TIMED.sub(r"\1", line) if TIMED.match(line) else "pass")
         while line.endswith("\\") and index + 1 < len(lines):
             index += 1
             line, lines[index] = lines[index].strip(), ""

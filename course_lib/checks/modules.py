@@ -58,12 +58,26 @@ def structure(module: nn.Module, inputs: Sequence[Any]) -> Results:
     ):
         module(*inputs)
     return {
-        "parameter shapes": {name: list(named[name].shape) for name in sorted(named)},
+        "parameter shapes": dict(sorted(shapes_of(module).items())),
         "shared parameters": sorted(names for names in roles.values() if len(names) > 1),
         "frozen parameters": [name for name in sorted(named) if not named[name].requires_grad],
         "has unregistered layers": unregistered,
         "makes layers in forward": bool(made),
     }
+
+
+def shapes_of(module: nn.Module) -> dict[str, list[int]]:
+    return {name: list(x.shape) for name, x in module.named_parameters(remove_duplicate=False)}
+
+
+def parameter_shapes(results: Results) -> dict[str, list[int]]:
+    """Empty, unless these are the results of `structure`."""
+    return results.get("parameter shapes", {})
+
+
+def shared_names(results: Results) -> list[list[str]]:
+    """Each group of names that stand for one parameter, if these are results of `structure`."""
+    return results.get("shared parameters", [])
 
 
 def _parameters_in_attributes(module: nn.Module) -> Iterator[nn.Parameter]:
@@ -80,8 +94,7 @@ def set_parameters(module: nn.Module, values: Tensors) -> None:
     There the probe finds their gradients, and notices if `forward` changes them.
     """
     shapes = {name: list(value.shape) for name, value in values.items()}
-    named = dict(module.named_parameters(remove_duplicate=False))
-    if problem := _misfit({name: list(each.shape) for name, each in named.items()}, shapes):
+    if problem := _misfit(shapes_of(module), shapes):
         raise WrongForm(f"The check could not set your module's parameters. {problem}")
     for dtype in {value.dtype for value in values.values()}:
         module.to(dtype)

@@ -116,7 +116,7 @@ def _assignment(about: Any, cells: list[Cell], name: str) -> str:
     if assignment:
         return assignment
     code = "\n".join(cell.source for cell in cells if cell.kind == "code")
-    for pattern in (check_call, _definition):
+    for pattern in (check_call, definition):
         found = [
             assignment
             for assignment, exercises in ASSIGNMENTS.items()
@@ -130,7 +130,7 @@ def _assignment(about: Any, cells: list[Cell], name: str) -> str:
     )
 
 
-def _definition(name: str) -> str:
+def definition(name: str) -> str:
     return rf"^(def|class)\s+{name}\b"
 
 

@@ -195,13 +195,18 @@ def _text(statement: Statement, node: ast.stmt) -> str:
     return "\n".join(statement.source.split("\n")[node.lineno - 1 : node.end_lineno])
 
 
-def _binds(node: ast.stmt | None) -> set[str]:
+def _binds(node: ast.AST | None) -> set[str]:
+    """The notebook's names that it sets, also from inside `try` or `if`."""
     match node:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return {name}
         case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
             return {(each.asname or each.name).partition(".")[0] for each in aliases}
-    return _names(node, ast.Store)
+        case ast.Name(id=name, ctx=ast.Store()):
+            return {name}
+        case ast.comprehension() | None:
+            return set()
+    return set().union(*map(_binds, ast.iter_child_nodes(node)))
 
 
 def _uses(node: ast.stmt | None) -> set[str]:

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from course_lib.checks.calls import watching
 from course_lib.checks.exercise import Answer, Case, Exercise, Observation, Results, Tensors
-from course_lib.checks.forms import WrongForm, kind_of
+from course_lib.checks.forms import NO_GRADIENT, WrongForm, kind_of
 from course_lib.checks.values import close, count_numbers, leaves
 
 TEXT_LIMIT = 1000
@@ -83,7 +83,7 @@ def gradients(results: Results, inputs: Mapping[str, Any]) -> Tensors:
     for name, output in outputs.items():
         if not output.requires_grad:
             raise WrongForm(
-                f"No gradient can flow back from `{name}`, so a model could not learn through it. "
+                f"{NO_GRADIENT} from `{name}`, so a model could not learn through it. "
                 "The chain is cut by detach, no_grad, item, NumPy or a copy into a new tensor."
             )
     terms = [each.flatten() * torch.arange(each.numel()).cos() for each in outputs.values()]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from course_lib.checks.checking import PUBLIC_SEED, drawn_cases
 from course_lib.checks.exercise import Exercise, Trial
@@ -15,18 +14,10 @@ from course_lib.checks.result import Feedback, Result
 from course_lib.checks.session import Outcome, pack, plain_session, run_steps
 
 
-class Row(NamedTuple):
-    exercise: str
-    status: str
-    points: int
-    max_points: int
-    message: str
-
-
 @dataclass
 class Report:
     assignment: str
-    rows: list[Row]
+    results: list[Result]
     notes: list[str]  # about repairs, and statements that did not run to their end
 
 
@@ -37,8 +28,7 @@ def check_notebook(path: Path, timeout: float) -> Report:
     cases = {each.name: pack(drawn_cases(each, PUBLIC_SEED)) for each in exercises}
     outcome = run_steps(plan.steps, cases, partial(plain_session, path.resolve().parent), timeout)
     results = [public_result(each, outcome) for each in exercises]
-    rows = [Row(x.name, x.status, x.points, x.max_points, x.message) for x in results]
-    return Report(notebook.assignment, rows, outcome.notes() + plan.repairs)
+    return Report(notebook.assignment, results, outcome.notes() + plan.repairs)
 
 
 def public_result(exercise: Exercise, outcome: Outcome) -> Result:

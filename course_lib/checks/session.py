@@ -75,10 +75,15 @@ def _run_until_stopped(
     timeout: float,
     outcome: Outcome,
 ) -> None:
-    with _deadline(session, START_SECONDS):
-        session.connection.recv_bytes(MOST_BYTES)
-        steps = [(step, cases[step]) if isinstance(step, str) else step for step in remaining]
-        session.connection.send_bytes(pickle.dumps(steps))
+    steps = [(step, cases[step]) if isinstance(step, str) else step for step in remaining]
+    try:
+        with _deadline(session, START_SECONDS):
+            session.connection.recv_bytes(MOST_BYTES)
+            session.connection.send_bytes(pickle.dumps(steps))
+    except (EOFError, OSError) as error:
+        raise CourseError(
+            "The Python process for the notebook did not start. Free some memory, and try again."
+        ) from error
     for step in list(remaining):
         try:
             with _deadline(session, timeout) as expired:

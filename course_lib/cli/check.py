@@ -26,16 +26,16 @@ def check(notebook: Path, timeout: int) -> None:
     report = check_notebook(notebook, timeout)
     for note in report.notes:
         click.echo(f"Note: {note}\n", err=True)
-    for row in report.rows:
-        if row.status not in ("passed", "not attempted"):
-            click.echo(f"{row.message}\n")
+    for each in report.results:
+        if each.status not in ("passed", "not attempted"):
+            click.echo(f"{each.message}\n")
 
-    earned = sum(row.points for row in report.rows)
-    possible = sum(row.max_points for row in report.rows)
-    width = max(len(row.exercise) for row in report.rows)
+    earned = sum(each.points for each in report.results)
+    possible = sum(each.max_points for each in report.results)
+    width = max(len(each.name) for each in report.results)
     click.echo(f"{report.assignment:<{width}}   points  status")
-    for row in report.rows:
-        click.echo(f"{row.exercise:<{width}}  {row.points:>2} / {row.max_points:>2}  {row.status}")
+    for each in report.results:
+        click.echo(f"{each.name:<{width}}  {each.points:>2} / {each.max_points:>2}  {each.status}")
     click.echo(f"{'total':<{width}}  {earned:>2} / {possible:>2}")
     click.echo("\nGrading adds hidden cases, and marks for the written answers.")
     sys.exit(0 if earned == possible else 1)

@@ -43,7 +43,9 @@ DUE_FORMATS = ["%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M%z", "%Y-%m-%dT%H:%M", "%Y-%m-%d
 @click.option(
     "--memory", type=click.IntRange(100, 10**6), default=2000, help="Megabytes for each notebook."
 )
-@click.option("--jobs", type=click.IntRange(1, 64), help="Notebooks at a time: one for each core.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 64), help="Notebooks at a time: one for each core, up to 8."
+)
 @click.option("--require-confinement", is_flag=True, help="Stop if bubblewrap cannot be used.")
 def grade(
     assignment: str,

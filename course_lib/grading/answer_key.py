@@ -20,6 +20,7 @@ from course_lib.errors import CourseError
 
 # The grade ids of an exercise's two cells are these, and then its name.
 ANSWER_PREFIX, TEST_PREFIX = "answer-", "check-"
+HIDDEN_TESTS = "### BEGIN HIDDEN TESTS"  # they run from here to the end of their cell
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def find_solution(assignment: str) -> Path:
 
 def read_answer_key(path: Path) -> AnswerKey:
     notebook = read_notebook(path)
-    if not any("BEGIN HIDDEN TESTS" in cell.source for cell in notebook.cells):
+    if not any(HIDDEN_TESTS in cell.source for cell in notebook.cells):
         raise CourseError(f"{path} has no hidden tests. Use the notebook in solutions/.")
     tests, points = {}, {}
     for cell in _cells(path):

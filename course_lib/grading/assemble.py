@@ -8,7 +8,7 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from course_lib.checks.notebook import Cell, Notebook, check_call
+from course_lib.checks.notebook import Cell, Notebook, check_call, definition
 from course_lib.checks.result import Result
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX
 from course_lib.grading.written import Written
@@ -84,8 +84,9 @@ def damage(submitted: Notebook, release: Notebook) -> list[str]:
 
 
 def _defines(cell: Cell, name: str) -> bool:
-    pattern = rf"^(def|class)\s+{re.escape(name)}\b"
-    return cell.kind == "code" and bool(re.search(pattern, cell.source, re.MULTILINE))
+    return cell.kind == "code" and bool(
+        re.search(definition(re.escape(name)), cell.source, re.MULTILINE)
+    )
 
 
 def _last_mention(submitted: Notebook, name: str) -> int:

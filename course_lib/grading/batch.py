@@ -69,8 +69,9 @@ def grade_class(
         stack.enter_context(warnings.catch_warnings(action="ignore", category=SAWarning))
         marks = stack.enter_context(open_gradebook(workspace, key))
         late = LatePolicy(workspace, marks, due, late_penalty)
+        listed = late.moodle_times(intake.submissions, table)
         notices = [NOT_CONFINED.format(unconfined)] if unconfined else []
-        notices += late.notices(intake.submissions, table)
+        notices += late.notices(intake.submissions, listed)
         if intake.strays:
             notices.append(f"Files that are nobody's were ignored: {_some(intake.strays)}.")
         marker = Marker(key, workspace, marks, limits)
@@ -88,7 +89,7 @@ def grade_class(
             for _ in range(jobs or min(os.cpu_count() or 1, MOST_JOBS))
         ]
         runner = stack.enter_context(Runner(key, sandboxes, limits))
-        unchanged = _grade_all(current, marker, runner, partial(late.stamp, sheet=table))
+        unchanged = _grade_all(current, marker, runner, partial(late.stamp, listed=listed))
         if unchanged:
             report(f"{unchanged} of the {len(intake.submissions)} had not changed since last time.")
 

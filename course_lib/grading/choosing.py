@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from course_lib.checks.exercises import ASSIGNMENTS
@@ -63,6 +63,15 @@ def choose_notebook(submission: Submission, assignment: str) -> Choice:
         reason = "a copy, untouched, or not this assignment"
         repairs.append(f"{chosen} was graded, and not {listed(passed_over)} ({reason}).")
     return Choice(notebooks[chosen], repairs, sorted(files.keys() - {chosen}))
+
+
+def choose_mended(mended: Path, submission: Submission, assignment: str) -> Choice:
+    """The copy stands in for one notebook. Any other files may still hold written answers."""
+    student, names = submission.student, sorted(_latest(submission.files, []))
+    instead = Submission(student, {Upload(student, mended.name): lambda: mended.open("rb")})
+    notebooks = [name for name in names if name.lower().endswith(".ipynb")]
+    others = [name for name in names if [name] != notebooks]
+    return choose_notebook(instead, assignment)._replace(other_files=others)
 
 
 def _latest(files: dict[Upload, Open], repairs: list[str]) -> dict[str, Open]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.answer_key import find_solution
+from course_lib.grading.answer_key import HIDDEN_TESTS, find_solution
 from course_lib.grading.export import write_csv
 from course_lib.grading.written import PLACEHOLDER
 
@@ -73,7 +73,7 @@ def invent_notebook(solution: dict[str, Any], number: int, mishap: str | None) -
     chance = random.Random(number)
     cells: Cells = {cell["id"]: deepcopy(cell) for cell in solution["cells"]}
     for name, cell in cells.items():
-        source = "".join(cell["source"]).partition("\n### BEGIN HIDDEN TESTS")[0]
+        source = "".join(cell["source"]).partition(f"\n{HIDDEN_TESTS}")[0]
         for share, body in SLIPS.get(name.removeprefix("answer-"), []):
             if chance.random() < share:
                 source = re.sub(r"(?s)### BEGIN SOLUTION.*", body, source)

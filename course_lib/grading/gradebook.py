@@ -20,6 +20,7 @@ from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX, AnswerKey, marking_scheme
 from course_lib.grading.platforms import Student
+from course_lib.grading.records import Record
 from course_lib.grading.workspace import Workspace
 
 SILENT = logging.Logger("nbgrader", level=logging.CRITICAL)
@@ -74,6 +75,12 @@ class Marks:
             )
             for grade in notebook.grades
         }
+
+    def agree_with(self, record: Record) -> bool:
+        """Whether the gradebook still holds the automatic points that the record explains."""
+        entered = {name: mark.automatic for name, mark in self.read(record.student).items()}
+        verdicts = record.verdicts.items()
+        return all(entered.get(TEST_PREFIX + name) == each.points for name, each in verdicts)
 
     def notebook(self, student: Student) -> SubmittedNotebook | None:
         try:

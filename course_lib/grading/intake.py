@@ -1,5 +1,6 @@
 """Sort the files of a folder or a zip by student."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +23,13 @@ class Submission:
     exchange_files: dict[str, Open] = field(default_factory=dict)
 
     @property
+    def newest(self) -> Upload:
+        nothing = Upload(self.student, "")
+        return max(self.files, key=lambda upload: upload.order, default=nothing)
+
+    @property
     def marked_late(self) -> bool:
-        return bool(self.files) and max(self.files, key=lambda upload: upload.order).late
+        return self.newest.late
 
     def exchange_text(self, name: str) -> str:
         if name not in self.exchange_files:
@@ -63,14 +69,20 @@ def _unwrap(files: Files, assignment: str) -> Files:
         return files
     inner = {PurePosixPath(*path.parts[1:]): file for path, file in files.items()}
     # A class of one looks the same, but has the assignment's name where students' names would be.
-    return files if any(path.parts[0].startswith(assignment) for path in inner) else inner
+    names = {re.sub(r" ?\(\d+\)|\.\w+$", "", path.parts[0]) for path in filter(_is_work, inner)}
+    is_one_student = len(names) == 1 and min(names).startswith(assignment)
+    return files if is_one_student or names <= ASSIGNMENTS.keys() else inner
+
+
+def _is_work(path: PurePosixPath) -> bool:
+    return ".ipynb" in path.name.lower() or path.suffix == ".zip"
 
 
 def _by_student(files: Files, empty_folders: list[str], name: Path, assignment: str) -> Intake:
     inner = _unwrap(files, assignment)
     if any(map(is_a_platforms, inner)):  # unpacking a platform's zip may also add a folder
         files = inner
-    if not any(".ipynb" in path.name.lower() or path.suffix == ".zip" for path in files):
+    if not any(map(_is_work, files)):
         raise CourseError(f"{name} holds no .ipynb notebooks.")
     nothing = [PurePosixPath(folder, "nothing") for folder in empty_folders]
     nothing = [path for path in nothing if not archives.is_clutter(path)]

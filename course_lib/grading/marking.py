@@ -12,13 +12,13 @@ from course_lib.files import write_atomically
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
 from course_lib.grading.assemble import Json, assemble, changed_exercises, damage
 from course_lib.grading.assessing import Runs, assess
-from course_lib.grading.choosing import Choice, choose_notebook, listed
+from course_lib.grading.choosing import Choice, choose_mended, choose_notebook, listed
 from course_lib.grading.confinement import Limits
 from course_lib.grading.doubts import doubts, earned_more_when_saved
 from course_lib.grading.export import number
 from course_lib.grading.gradebook import Marks
 from course_lib.grading.intake import Submission
-from course_lib.grading.platforms import Student, Upload, upload_number
+from course_lib.grading.platforms import Student, upload_number
 from course_lib.grading.records import Record, Verdict, read_record, write_record
 from course_lib.grading.workspace import Workspace
 from course_lib.grading.written import Written, find_written
@@ -46,14 +46,13 @@ class Marker:
         record = self._record(submission.student)
         if not record or self.workspace.mended(submission.student).is_file():
             return False
-        return 0 < upload_number(_return_prefix(submission)) < upload_number(record.return_prefix)
+        return 0 < upload_number(submission.newest.prefix) < upload_number(record.return_prefix)
 
     def prepare(self, submission: Submission) -> Job | None:
         """Return None if this very notebook has been graded by these very checks."""
         student, mended = submission.student, self.workspace.mended(submission.student)
         if is_mended := mended.is_file():
-            instead = Submission(student, {Upload(student, mended.name): lambda: mended.open("rb")})
-            choice = choose_notebook(instead, self.key.assignment)
+            choice = choose_mended(mended, submission, self.key.assignment)
             repairs = ["The instructor's mended copy was graded in place of the submission."]
         else:
             choice = choose_notebook(submission, self.key.assignment)
@@ -61,7 +60,7 @@ class Marker:
         notebook = choice.notebook
         repairs += damage(notebook, self.release)
         content = [[x.kind, x.source, x.had_magics, sorted(x.labels)] for x in notebook.cells]
-        clues = [notebook.saved_points, choice.other_files, _return_prefix(submission)]
+        clues = [notebook.saved_points, choice.other_files, submission.newest.prefix]
         described = json.dumps([student, content, clues, repairs, self.limits])
         fingerprint = hashlib.sha256(described.encode()).hexdigest()
         if self._is_graded(student, fingerprint):
@@ -90,7 +89,7 @@ class Marker:
         changed = self._changed_answers(student, written, graded)
         self.marks.enter(student, scores, changed)
 
-        for path in (self.workspace.autograded(student), self.workspace.submitted(student)):
+        for path in (self.workspace.autograded(student), self.workspace.claim_submitted(student)):
             if path:
                 write_atomically(path, json.dumps(graded, indent=1).encode())
         repairs = job.repairs + [answer.note for answer in written.values() if answer.note]
@@ -108,7 +107,7 @@ class Marker:
             },
             written={name: answer.text for name, answer in written.items()},
             cell_errors=runs.public.notes()[:10],
-            return_prefix=_return_prefix(job.submission),
+            return_prefix=job.submission.newest.prefix,
         )
         write_record(record, self.workspace.record(student))
 
@@ -118,7 +117,7 @@ class Marker:
         reason = str(error) if isinstance(error, CourseError) else f"Grading failed with {error!r}."
         record = Record(student, "needs review", [reason[:1000]])
         record.written = earlier.written if earlier else {}
-        record.return_prefix = _return_prefix(submission)
+        record.return_prefix = submission.newest.prefix
         write_record(record, self.workspace.record(student))
 
     def _changed_answers(
@@ -143,13 +142,7 @@ class Marker:
         record = self._record(student)
         if not record or (record.checks, record.submission) != (self.key.fingerprint, fingerprint):
             return False
-        return self.workspace.autograded(student).exists() and agrees(record, self.marks)
-
-
-def agrees(record: Record, marks: Marks) -> bool:
-    """Whether the gradebook still holds the automatic points that the record explains."""
-    entered = {name: mark.automatic for name, mark in marks.read(record.student).items()}
-    return all(entered.get(TEST_PREFIX + name) == x.points for name, x in record.verdicts.items())
+        return self.workspace.autograded(student).exists() and self.marks.agree_with(record)
 
 
 def _remarks(results: list[Result], runs: Runs, choice: Choice) -> list[str]:
@@ -169,8 +162,3 @@ def _remarks(results: list[Result], runs: Runs, choice: Choice) -> list[str]:
     return remarks + [
         f"A line of cell {x.cell} hung or crashed, and was left out." for x in stopped
     ]
-
-
-def _return_prefix(submission: Submission) -> str:
-    newest = max(submission.files, key=lambda upload: upload.order, default=None)
-    return newest.prefix if newest else ""

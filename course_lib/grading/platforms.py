@@ -46,7 +46,11 @@ def identify(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload | None]:
     """A platform's names are believed if most files have them. None marks a stray file."""
     notebooks = [path for path in paths if path.suffix.lower() == ".ipynb"]
     for parse in (_moodle, _canvas):
-        if any(map(parse, paths)) and 2 * sum(map(bool, map(parse, notebooks))) >= len(notebooks):
+        students = {upload.student for upload in map(parse, paths) if upload}
+        # In ada_224_01_work.ipynb and sam_224_01_work.ipynb, 224 is a course and not a student.
+        if parse is _canvas and len({each.id for each in students}) < len(students):
+            continue
+        if students and 2 * sum(map(bool, map(parse, notebooks))) >= len(notebooks):
             return {path: parse(path) or _unnamed(path) for path in paths}
     stems = {_stem(path) for path in paths if len(path.parts) == 1}
     return {path: _plain(path, stems) for path in paths}

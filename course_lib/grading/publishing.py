@@ -1,11 +1,12 @@
-"""Write all that a run hands over: grades.csv, the filled sheet, the feedback and the report."""
+"""Write what a run hands over: grades.csv, the feedback and the report."""
 
+import io
 import os
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from course_lib.files import PARTIAL_SUFFIX, write_atomically
+from course_lib.files import write_atomically
 from course_lib.grading.answer_key import AnswerKey
 from course_lib.grading.export import Grade, write_grades
 from course_lib.grading.pages import ClassReport, feedback_page
@@ -45,10 +46,11 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 def _zip(pages: dict[str, Path], path: Path) -> None:
     """Named as the platform named the submissions, which is how it knows whose each page is."""
-    path.unlink(missing_ok=True)
-    if pages:
-        partial = path.with_name(path.name + PARTIAL_SUFFIX)
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, page in pages.items():
-                archive.write(page, name)
-        partial.replace(path)
+    if not pages:
+        path.unlink(missing_ok=True)
+        return
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, page in pages.items():
+            archive.write(page, name)
+    write_atomically(path, content.getvalue())

@@ -8,7 +8,7 @@ from typing import Self
 
 from course_lib.checks.plan import Plan, make_plan
 from course_lib.errors import CourseError
-from course_lib.grading.answer_key import AnswerKey
+from course_lib.grading.answer_key import HIDDEN_TESTS, AnswerKey
 from course_lib.grading.assessing import Runs, assess, run_notebook
 from course_lib.grading.confinement import Limits, Sandbox
 from course_lib.grading.marking import Job
@@ -58,7 +58,7 @@ class Runner:
     def _solution(self) -> Plan:
         """The solution as a student would hand it in, without its hidden tests."""
         cells = [
-            replace(cell, source=cell.source.partition("### BEGIN HIDDEN TESTS")[0])
+            replace(cell, source=cell.source.partition(HIDDEN_TESTS)[0])
             for cell in self.key.notebook.cells
         ]
         return make_plan(replace(self.key.notebook, cells=cells), list(self.key.tests))

@@ -6,7 +6,6 @@ from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
 from course_lib.grading.export import Grade, number
 from course_lib.grading.gradebook import Mark, Marks
 from course_lib.grading.lateness import LatePolicy
-from course_lib.grading.marking import agrees
 from course_lib.grading.records import Record
 
 
@@ -29,7 +28,7 @@ def add_up(
     name, most = record.student.name, sum(counted.values())
     if record.status == "needs review":
         return Total(Grade(name, record.status, None, most, " ".join(record.notes)), {})
-    if schemes.get(record.checks) != key.scheme or not agrees(record, marks):
+    if schemes.get(record.checks) != key.scheme or not marks.agree_with(record):
         reason = "The checks or the gradebook have changed. Grade this submission again."
         return Total(Grade(name, "needs review", None, most, reason), {})
 

@@ -58,7 +58,7 @@ class Workspace:
     def feedback(self, student: Student) -> Path:
         return self._file(self.course.feedback_directory, student.id, ".html")
 
-    def submitted(self, student: Student) -> Path | None:
+    def claim_submitted(self, student: Student) -> Path | None:
         """None if that place holds the student's original, as it does after `nbgrader collect`."""
         path = self._file(self.course.submitted_directory, student.id, ".ipynb")
         if not path.parent.exists() or not any(path.parent.iterdir()):

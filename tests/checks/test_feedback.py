@@ -206,3 +206,9 @@ def test_the_sections_are_those_of_the_book(pytestconfig):
 
 def test_no_two_exercises_share_a_name():
     assert len(EXERCISES) == sum(len(group) for group in ASSIGNMENTS.values())
+
+
+@pytest.mark.parametrize("name", ["blockwise_sum_counterexample", "padded_sum_counterexample"])
+def test_an_input_in_a_dtype_that_cannot_be_compared_still_gets_a_verdict(name):
+    result = check(name, lambda: torch.full((1, 2, 4), 200.0).to(torch.float8_e4m3fn))
+    assert "between -100 and 100" in result.message

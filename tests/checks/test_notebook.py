@@ -1,8 +1,10 @@
 """Reading notebooks as students save them, and `course check`."""
 
 import json
+import multiprocessing
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +13,7 @@ from course_lib.checks.magics import plain_python
 from course_lib.checks.notebook import MOST_BYTES, MOST_CODE, parse_notebook, read_notebook
 from course_lib.checks.plan import make_plan
 from course_lib.checks.runner import check_notebook
+from course_lib.checks.session import Session, run_steps
 from course_lib.cli.check import check
 from course_lib.errors import CourseError
 
@@ -32,6 +35,8 @@ def notebook(*sources, **course):
         ("if x:\n    %cd /\n    files = !ls", "if x:\n    pass\n    pass"),
         ("%%time\nx = 1", "pass\nx = 1"),
         ("%time x = 1", "x = 1"),
+        ("x = %time f()", "x = f()"),
+        ("%timeit f()", "pass"),
         ("%%bash\nls", ""),
         ("torch.tril?", "pass"),
         ("  x = 1\n  y = 2", "x = 1\ny = 2"),
@@ -101,6 +106,8 @@ NEEDY = "def causal_mask(n):\n    return helper(n)"
         ([STUB, CHECK], [1]),
         ([CAUSAL, CHECK, "def other(n): ...", 'check("causal_mask", other)'], [1, 3]),
         ([NEEDY, CHECK, "def helper(n): return n * SCALE", "SCALE = 2", "x = 1"], [1, 3, 4]),
+        (["[0 for helper in []]", NEEDY, CHECK, "def helper(n): ...", "x = 1"], [1, 2, 4]),
+        ([NEEDY, CHECK, "try: import helper\nexcept ImportError: pass", "x = 1"], [1, 3]),
         (["x = 1", "y = 2"], [1, 2]),
     ],
 )
@@ -116,12 +123,19 @@ def test_a_crash_or_a_hang_costs_only_its_own_exercise(tmp_path):
     hang = "def attention_scores(query, key):\n    while True:\n        pass"
     path.write_text(notebook("import torch", "1 / 0", crash, hang, CAUSAL, CHECK))
     report = check_notebook(path, timeout=3)
-    rows = {row.exercise: row for row in report.rows}
+    rows = {each.name: each for each in report.results}
     assert "crash" in rows["softmax"].message
     assert "endless loop" in rows["attention_scores"].message
     assert rows["causal_mask"].points == 5
     assert rows["padding_mask"].status == "missing"
     assert report.notes[0] == "cell 2 (1 / 0) raised ZeroDivisionError: division by zero"
+
+
+def test_a_process_that_dies_as_it_starts_gets_a_plain_error():
+    ours, theirs = multiprocessing.Pipe()
+    theirs.close()
+    with pytest.raises(CourseError, match="did not start"):
+        run_steps(["softmax"], {"softmax": b""}, lambda: nullcontext(Session(ours, ours.close)), 1)
 
 
 def test_the_command_passes_a_solution_saved_on_windows(tmp_path, pytestconfig):

@@ -7,7 +7,7 @@ import pytest
 
 from course_lib.errors import CourseError
 from course_lib.grading import archives
-from course_lib.grading.choosing import choose_notebook
+from course_lib.grading.choosing import choose_mended, choose_notebook
 from course_lib.grading.intake import open_submissions
 
 CLASS = [
@@ -119,8 +119,49 @@ def test_a_student_cannot_upload_their_own_time_stamp(tmp_path):
         assert intake.submissions[0].exchange_text("timestamp.txt") == ""
 
 
-def test_a_class_of_one_keeps_its_student(tmp_path):
-    assert list(outcomes(make_zip(tmp_path, ["ada/01-attention.ipynb"]))) == ["ada"]
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["01-attention.ipynb"],
+        ["01-attention-final.ipynb", "notes.pdf"],
+        ["01-attention.ipynb", "01-attention (1).ipynb"],
+        ["01-attention/01-attention.ipynb", "02-multi-head/02-multi-head.ipynb"],
+    ],
+)
+def test_a_class_of_one_keeps_its_student(tmp_path, files):
+    assert list(outcomes(make_zip(tmp_path, [f"ada/{name}" for name in files]))) == ["ada"]
+
+
+@pytest.mark.parametrize("folder", ["", "class/"])
+@pytest.mark.parametrize(
+    "students",
+    [
+        ["ada_224_01_attention", "sam_224_01_attention"],
+        ["ada_20270301_101500_work", "kim_20270302_080000_work", "sam_20270301_113000_work"],
+        ["01-attention-ada", "01-attention-sam"],
+        ["01-attention", "sam"],
+    ],
+)
+def test_no_way_of_naming_files_merges_two_students(tmp_path, folder, students):
+    names = [f"{folder}{student}.ipynb" for student in students]
+    assert outcomes(make_zip(tmp_path, names)) == {name: name[-1] for name in students}
+
+
+@pytest.mark.parametrize(
+    ("files", "others"),
+    [
+        (["a.ipynb"], []),
+        (["a.ipynb", "answers.pdf"], ["answers.pdf"]),
+        (["a.ipynb", "b.ipynb"], ["a.ipynb", "b.ipynb"]),
+    ],
+)
+def test_a_mended_copy_does_not_hide_the_students_other_files(tmp_path, files, others):
+    mended = tmp_path / "mended.ipynb"
+    mended.write_text(notebook(mended.name))
+    path = make_zip(tmp_path, ["sam.ipynb", *(f"ada/{name}" for name in files)])
+    with open_submissions(path, "01-attention") as intake:
+        choice = choose_mended(mended, intake.submissions[0], "01-attention")
+    assert (choice.notebook.cells[0].source[-2], choice.other_files) == ("d", others)
 
 
 def test_an_empty_subfolder_is_a_student_with_nothing_to_grade(tmp_path):

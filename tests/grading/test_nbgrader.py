@@ -181,9 +181,15 @@ def test_late_penalties_follow_stamps_marks_worksheets_and_extensions(tmp_path, 
     (tmp_path / "sheet.csv").write_text(f'{header}\nParticipant 7,,88,"{local}"\n')
     assert scores(tmp_path / "moodle", out, sheet=tmp_path / "sheet.csv")["Listed"] == "44"
 
+    # One that cannot be read stops the run, and leaves every grade as it was.
+    (tmp_path / "sheet.csv").write_text(f"{header}\nParticipant 7,,88,03/03/2026 13:00\n")
+    with pytest.raises(CourseError, match="Download the worksheet again"):
+        grade(tmp_path / "moodle", out, sheet=tmp_path / "sheet.csv")
+
     with Gradebook(f"sqlite:///{out}/gradebook.db") as gradebook:
         assert gradebook.find_submission(NAME, "late").late_submission_penalty == 22
         gradebook.find_submission(NAME, "late").extension = timedelta(days=1)
         gradebook.db.commit()
-    final = scores(tmp_path / "moodle", out)
-    assert (final["late"], final["Listed"]) == ("88", "44")
+    rows, reported = grade(tmp_path / "moodle", out, written=False)
+    assert (rows["late"]["score"], rows["Listed (7)"]["score"]) == ("88", "44")
+    assert "had not changed" in reported and "no known time" not in reported

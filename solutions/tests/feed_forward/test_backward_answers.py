@@ -117,6 +117,13 @@ def downhill(*arguments):
     return [-each for each in with_einsum(*arguments)]
 
 
+@sample(None)
+def right_but_spoils_its_input(x, *others):
+    gradients = with_einsum(x, *others)
+    x.zero_()
+    return gradients
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()

@@ -49,6 +49,14 @@ def layers_with_the_default_dropout(model, extra):
     return deepen(model, extra, dropout=0.1)
 
 
+@samples.add("deepen_model", None)
+def one_zero_bias_for_all(model, extra):
+    model = deepen(model, extra)
+    last = model.decoder.layers[-1]
+    last.self_attention.output.bias = last.cross_attention.output.bias
+    return model
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()

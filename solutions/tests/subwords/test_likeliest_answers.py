@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -95,3 +96,14 @@ def test_verdict(sample):
 def test_trying_every_cut_is_stopped_and_earns_the_points_for_short_texts():
     result = check(NAME, lambda text, scores: remembered(text, scores, lambda cut: cut))
     assert result.points == 10 and "was stopped" in result.message
+
+
+def test_a_loop_over_every_cut_earns_those_points_too():
+    def every_cut(text, scores):
+        ways = []
+        for marks in product(["", " "], repeat=len(text) - 1):
+            pieces = "".join(map(str.__add__, ["", *marks], text)).split()
+            ways += [pieces] if set(pieces) <= set(scores) else []
+        return max(ways, key=lambda way: sum(map(scores.get, way)), default=None)
+
+    assert check(NAME, every_cut).points == 10

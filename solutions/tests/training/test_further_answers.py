@@ -52,6 +52,14 @@ def pupil_as_given(logits, ids, probs, real, t):
     return t**2 * divergence(teacher / t, pupil)
 
 
+@samples.add(LOSS, "passed")
+def rescales_the_teacher_in_place(logits, ids, probs, real, t):
+    teacher, pupil = log_outcomes(logits[real], ids[real], probs[real])
+    teacher = (teacher / t).exp()
+    teacher /= teacher.sum(-1, keepdim=True)
+    return t**2 * F.kl_div((pupil / t).log_softmax(-1), teacher, reduction="batchmean")
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()

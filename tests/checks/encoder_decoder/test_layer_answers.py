@@ -386,6 +386,13 @@ class NormalisesMemory(Writes):
         return super().consult(x, self.cross_attention_residual.norm(memory), mask)
 
 
+@encoder("passed")
+class AlsoListsItsResiduals(Reads):
+    def __init__(self, c):
+        super().__init__(c)
+        self.residuals = nn.ModuleList([self.self_attention_residual, self.feed_forward_residual])
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample, assert_verdict):
     assert_verdict(sample)

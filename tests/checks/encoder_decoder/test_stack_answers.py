@@ -210,6 +210,13 @@ class MemoryFirst(Loops):
         return layer(memory, x, target_mask, source_mask)
 
 
+@encoder("passed")
+class AlsoNamesItsLastLayer(Appends):
+    def __init__(self, config):
+        super().__init__(config)
+        self.last = self.layers[-1]
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample, assert_verdict):
     assert_verdict(sample)

@@ -273,6 +273,18 @@ def goes_on_to_the_logits(model, *inputs):
     return model.output(with_tril(model, *inputs))
 
 
+def one_draw_along(axis):
+    def encode(model, source):
+        x, mask = source_input(model, source), padding_mask(source, model.config.pad_id)
+        return model.encoder(x * model.dropout(torch.ones_like(x.narrow(axis, 0, 1))), mask), mask
+
+    return encode
+
+
+for axis in range(3):
+    samples.add("encode_source", None)(one_draw_along(axis))
+
+
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()

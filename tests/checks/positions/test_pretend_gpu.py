@@ -21,6 +21,9 @@ def test_every_way_of_moving_keeps_the_values_and_leaves_the_original(x):
         table.to(device=x.device),
         table.cuda(),
         table.type_as(x),
+        table.type(x.type()),
+        table.to(x.get_device()),
+        table.to(x).type(torch.float64),
         x.new_tensor(table.tolist()),
         torch.as_tensor(table.numpy(), device=x.device),
         torch.empty_like(x).copy_(table),
@@ -28,6 +31,7 @@ def test_every_way_of_moving_keeps_the_values_and_leaves_the_original(x):
         assert moved.device == GPU and moved.is_cuda and not moved.is_cpu
         assert moved.tolist() == table.tolist()
         assert moved.cpu().device == moved.to(table).device == table.device == CPU
+        assert moved.type(torch.FloatTensor).get_device() == -1
 
 
 def test_results_stay_on_the_device(x):

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from course_lib.checks import check
 from course_lib.checks.testing import Samples
 
 samples = Samples()
@@ -170,3 +171,8 @@ def lower_case(word, merges):
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()
+
+
+def test_a_wrong_rule_for_ties_costs_only_the_part_for_ties():
+    [answer] = [sample.answer for sample in samples if str(sample) == "plain_max"]
+    assert check("learn_merges", answer).message.count("[ ]") == 1

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.attention.scores import scaled
 from course_lib.checks.forms import WrongForm, kind_of
 from course_lib.checks.inputs import floats, normal, sizes
@@ -157,7 +157,7 @@ def half_shifted_apart(scores: list[Tensor], above: bool) -> Tensor:
     return top.exp() / bottom.exp().sum(-1, keepdim=True)
 
 
-def weighs_like(*ways: Weigh) -> Callable[[Case, Tensors], bool]:
+def weighs_like(*ways: Weigh) -> Sign:
     def sign(case: Case, results: Tensors) -> bool:
         return any(
             all(close(results[name], output, case.tolerance) for name, output in theirs.items())

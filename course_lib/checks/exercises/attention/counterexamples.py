@@ -6,11 +6,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import counterexample, out_of_range
 from course_lib.checks.forms import returns
 from course_lib.model import scaled_dot_product_attention
 
-LARGEST_ENTRY = 100
 LONGEST_AXIS = 64
 
 
@@ -39,8 +38,8 @@ def broken_rule(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> str 
         return "The shapes should be (queries, d_k), (keys, d_k), (keys, d_v) and (queries, keys)."
     if not all(tensor.is_floating_point() for tensor in numbers) or mask.dtype != torch.bool:
         return "The query, key and value should hold floats, such as 1.0, and the mask booleans."
-    if not all(tensor.abs().max() <= LARGEST_ENTRY for tensor in numbers):
-        return f"Every number should lie between -{LARGEST_ENTRY} and {LARGEST_ENTRY}."
+    if rule := out_of_range(*numbers):
+        return rule
     if not mask.any(dim=-1).all():
         return "The mask should allow each query at least one key."
     return None

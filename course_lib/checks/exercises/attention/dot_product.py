@@ -1,13 +1,12 @@
 """Rebuild: scaled dot-product attention, with and without a mask."""
 
-import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.exercises.attention import scores
 from course_lib.checks.exercises.attention.dot_product_mistakes import MISTAKES
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, picture, sizes
+from course_lib.checks.inputs import floats, in_double, normal, picture, sizes, some_keys
 from course_lib.checks.values import close
 from course_lib.model import causal_mask, scaled_dot_product_attention
 
@@ -22,17 +21,15 @@ def cases(generator: Generator) -> list[Case]:
             "value": normal(generator, *leading, keys + 1, d_v + 1),
         }
 
-    def some_keys(*shape: int) -> Tensors:
-        """A mask in which every row hides at least one key and allows at least one."""
-        order = normal(generator, *shape, keys + 1).argsort(dim=-1)
-        return {"mask": order < torch.randint(1, keys + 1, (*shape, 1), generator=generator)}
+    def masked(*shape: int) -> Tensors:
+        return {"mask": some_keys(generator, *shape, keys + 1)}
 
     small = {
         "query": floats([[2, 0, 0, 0], [0, 2, 2, 0]]),
         "key": floats([[1, 0, 0, 0], [0, 1, 0, 0], [2, 1, 1, 0]]),
         "value": floats([[10], [20], [40]]),
     }
-    double = {name: tensor.double() for name, tensor in small.items()}
+    double = in_double(small)
     square = {name: normal(generator, 5, 5) for name in small}
     pair = scores.two_of_each(small | {"query": small["query"] / 2})
     padded = {"mask": picture("###", "##.")}
@@ -64,11 +61,11 @@ def cases(generator: Generator) -> list[Case]:
         Case("masked", "a mask that hides nothing", small | every_key),
         Case("masked", "a mask in double precision", double | one_each),
         Case("masked", "a causal mask", square | {"mask": causal_mask(5)}),
-        Case("masked", "a mask with no pattern", drawn() | some_keys(queries + 1)),
+        Case("masked", "a mask with no pattern", drawn() | masked(queries + 1)),
         Case("broadcast", "a batch of two, one of them padded", pair | padded),
-        Case("broadcast", "a batch with a padding mask", drawn(batch) | some_keys(batch, 1)),
-        Case("broadcast", "a batch that shares one mask", drawn(batch) | some_keys(queries + 1)),
-        Case("broadcast", "heads that share a mask", drawn(batch, heads) | some_keys(batch, 1, 1)),
+        Case("broadcast", "a batch with a padding mask", drawn(batch) | masked(batch, 1)),
+        Case("broadcast", "a batch that shares one mask", drawn(batch) | masked(queries + 1)),
+        Case("broadcast", "heads that share a mask", drawn(batch, heads) | masked(batch, 1, 1)),
         extreme("scores near 2,000", [64, 64, 64]),
         extreme("scores near 2,000 and a hidden key", [64, 64, 64], mask=not_last),
         extreme("scores near -2,000 and a hidden key", [-64, -64, 0], mask=not_last),
@@ -78,7 +75,7 @@ def cases(generator: Generator) -> list[Case]:
         Case(
             "training",
             "a backward pass with a mask",
-            drawn() | some_keys(queries + 1),
+            drawn() | masked(queries + 1),
             gradients=True,
             tolerance=1e-3,
         ),

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import sizes
 from course_lib.model import scaled_dot_product_attention
@@ -88,7 +88,7 @@ def favours(weights: Tensor, positions: Tensor) -> bool:
     return torch.equal(top.indices[:, 0], positions) and bool(clear_lead.all())
 
 
-def attends_to(positions: Callable[[Tensor], Tensor]) -> Callable[[Case, Tensors], bool]:
+def attends_to(positions: Callable[[Tensor], Tensor]) -> Sign:
     def sign(case: Case, results: Tensors) -> bool:
         return favours(attend(case, results)[1], positions(case.context["source"]))
 

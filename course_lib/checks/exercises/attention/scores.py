@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.inputs import floats, in_double, normal, sizes
 from course_lib.checks.values import close
 
 
@@ -20,7 +20,7 @@ def cases(generator: Generator) -> list[Case]:
         return Case(part, description, {"query": query, "key": key}, gradients=part == "training")
 
     by_hand = {"query": floats([[1, 1, 1, 1]]), "key": floats([[1, 0, 0, 0], [1, 2, 3, 0]])}
-    double = {name: tensor.double() for name, tensor in by_hand.items()}
+    double = in_double(by_hand)
     uneven = (queries, keys, d_k)
     return [
         Case("single", "one query and two keys of width 4", by_hand),

@@ -1,16 +1,13 @@
 """Rebuild: beam search for one sentence."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Part, Results
+from course_lib.checks.exercise import Case, Exercise, Part
 from course_lib.checks.exercises.decoding.beam_mistakes import HOPELESS, MISTAKES
 from course_lib.checks.exercises.decoding.searches import Search
 from course_lib.checks.exercises.decoding.toy import Table, ToyModel
 from course_lib.checks.exercises.decoding.trees import random_model
-from course_lib.checks.forms import as_data
+from course_lib.checks.forms import returns_data
 
 
 def search(
@@ -164,11 +161,6 @@ def cases(generator: Generator) -> list[Case]:
     return [case for draw in drawn for case in draw(generator)] + stopping_cases()
 
 
-def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-    tokens, score = as_data(answer(*arguments.values()), tuple[list[int], float])
-    return {"output": tokens, "score": score}
-
-
 EXERCISE = Exercise(
     name="beam_search",
     parts={
@@ -179,7 +171,7 @@ EXERCISE = Exercise(
         "stopping": Part("stopping when no live beam can win", 2),
     },
     cases=cases,
-    run=run,
+    run=returns_data(("output", "score"), tuple[list[int], float]),
     reference=Search.answer,
     mistakes=MISTAKES,
     forbidden=["beam_search"],

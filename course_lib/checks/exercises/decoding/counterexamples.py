@@ -1,12 +1,9 @@
 """Find the bug: write a model on which a beam search with a plausible short cut goes wrong."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 from course_lib.checks.counterexample import counterexample
-from course_lib.checks.exercise import Answer, Results
-from course_lib.checks.forms import as_data
+from course_lib.checks.forms import returns_data
 
 MOST_TOKENS = 64
 MOST_STEPS = 4
@@ -39,11 +36,6 @@ def straggler_suspect(table: Table, steps: int, width: int) -> float:
     return beams[0][0]
 
 
-def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-    inputs = as_data(answer(), tuple[Table, int, int])
-    return dict(zip(("table", "steps", "width"), inputs, strict=True))
-
-
 def broken_rule(table: Table, steps: int, width: int) -> str | None:
     if not 1 <= len(table) <= MOST_TOKENS or any(len(row) != len(table) for row in table):
         return f"The table should be square, with from 1 to {MOST_TOKENS} rows."
@@ -58,7 +50,7 @@ def broken_rule(table: Table, steps: int, width: int) -> str | None:
 STRAGGLER = counterexample(
     "straggler_counterexample",
     10,
-    run=run,
+    run=returns_data(("table", "steps", "width"), tuple[Table, int, int]),
     broken_rule=broken_rule,
     correct=plain_search,
     suspect=straggler_suspect,

@@ -11,9 +11,8 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.exercises.decoding import bans
-from course_lib.checks.exercises.decoding.trees import shuffled
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal
+from course_lib.checks.inputs import normal, shuffled
 
 # The first two are the start token and the end token.
 PIECES = ["", "", " ein", " eine", "e", " ", " E", "E", "n", "en", " Ente", "nte", "t", "te"]

@@ -8,8 +8,8 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel, misuses
-from course_lib.checks.exercises.decoding.trees import shuffled
 from course_lib.checks.forms import returns_data
+from course_lib.checks.inputs import shuffled
 
 Outputs = list[list[int]]
 

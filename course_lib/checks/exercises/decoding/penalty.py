@@ -36,7 +36,7 @@ MISTAKES = [
     Mistake(
         "plain-length",
         "You use the length itself, as some toolkits do. That is a different convention. The "
-        "paper's penalty grows more gently, and is 1 for a single token.",
+        "paper's penalty grows more gently: at α = 1 it takes seven tokens to reach 2.",
         "decoding-length",
         models=[lambda length, alpha: length**alpha],
     ),

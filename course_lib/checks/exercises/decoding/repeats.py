@@ -9,9 +9,8 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.exercises.decoding import bans
-from course_lib.checks.exercises.decoding.trees import shuffled
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal
+from course_lib.checks.inputs import normal, shuffled
 
 LETTERS = "sabcde"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-import torch
 from torch import Generator
 
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel
+from course_lib.checks.inputs import shuffled
 from course_lib.decoding import length_penalty
 
 SMALLEST_GAP = 1e-3
@@ -14,11 +14,6 @@ SMALLEST_GAP = 1e-3
 
 def clearly_ordered(scores: Iterable[float]) -> bool:
     return all(high - low > SMALLEST_GAP for low, high in pairwise(sorted(scores)))
-
-
-def shuffled(generator: Generator, items: Iterable[int]) -> list[int]:
-    pool = list(items)
-    return [pool[index] for index in torch.randperm(len(pool), generator=generator)]
 
 
 def random_model(

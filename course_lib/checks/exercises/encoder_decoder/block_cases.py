@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Generator, nn
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Case
 from course_lib.checks.inputs import normal, picture, sizes
 from course_lib.checks.modules import draw_parameters
@@ -28,7 +29,7 @@ def decodes(block: Block) -> bool:
 @cache
 def template(block: Block, config: TransformerConfig) -> nn.Module:
     """Only its parameters' names and shapes are used. Building one costs more than running it."""
-    with torch.random.fork_rng(devices=[]):
+    with unnoticed_draws():
         return block(config)
 
 

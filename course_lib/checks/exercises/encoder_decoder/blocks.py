@@ -15,6 +15,7 @@ from course_lib.checks.exercises.encoder_decoder.mask_routing import mask_mistak
 from course_lib.checks.failures import expected_results
 from course_lib.checks.forms import name_tensors
 from course_lib.checks.modules import as_module, construct, set_parameters, structure_mistakes
+from course_lib.checks.second_names import without_second_names
 from course_lib.checks.values import close
 
 PARTS = {
@@ -35,11 +36,14 @@ WHEN_IGNORED: dict[str, Any] = {
 OUTCOMES = "outcomes for the first feature"
 REPEATS = "gives the same output twice"
 INPUTS = ("x", "memory")
+SUBLAYERS = ("self_attention", "cross_attention", "feed_forward")
+OWN_NAMES = {"layers", "final_norm", *SUBLAYERS, *(f"{name}_residual" for name in SUBLAYERS)}
 
 run_once = as_module(["config"], ["output"])
 
 
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
+    answer = without_second_names(answer, OWN_NAMES)
     if "earlier_calls" in arguments:
         return run_twice(answer, arguments)
     if "passes" in arguments:
@@ -136,12 +140,3 @@ def block_exercise(block: Block, points: Sequence[int], mistakes: Sequence[Mista
         forbidden=[f"{name}.__init__", f"{name}.forward", f"Transformer{name}.forward"],
     )
     return exercise
-
-
-def shared_names(results: Results) -> list[list[str]]:
-    """Each group of names that stand for one parameter, if these are results about structure."""
-    return results.get("shared parameters", [])
-
-
-def parameter_names(results: Results) -> list[str]:
-    return list(results.get("parameter shapes", {}))

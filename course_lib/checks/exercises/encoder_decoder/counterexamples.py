@@ -5,20 +5,20 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import counterexample, out_of_range
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Exercise
 from course_lib.checks.forms import returns
 from course_lib.checks.modules import draw_parameters
 from course_lib.model import DecoderLayer, TransformerConfig, causal_mask
 
 CONFIG = TransformerConfig(d_model=4, heads=2, d_ff=8)
-LARGEST_ENTRY = 100
 LONGEST_AXIS = 32
 
 
 def small_layer() -> DecoderLayer:
     """The same layer every time, for the notebook and the check."""
-    with torch.random.fork_rng(devices=[]):
+    with unnoticed_draws():
         layer = DecoderLayer(CONFIG)
     layer.load_state_dict(draw_parameters(layer, torch.Generator().manual_seed(0)))
     return layer.double().eval().requires_grad_(False)
@@ -54,8 +54,8 @@ def broken_rule(x: Tensor, memory: Tensor, source_mask: Tensor) -> str | None:
         )
     if not (x.is_floating_point() and memory.is_floating_point()):
         return "`x` and the memory should hold floats, such as 1.0."
-    if not all(each.abs().max() <= LARGEST_ENTRY for each in (x, memory)):
-        return f"Every number should lie between -{LARGEST_ENTRY} and {LARGEST_ENTRY}."
+    if rule := out_of_range(x, memory):
+        return rule
     if source_mask.dtype != torch.bool or not source_mask.any(dim=-1).all():
         return "The mask should be boolean, and allow at least one token of each source."
     return None

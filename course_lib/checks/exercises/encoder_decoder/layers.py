@@ -10,12 +10,9 @@ from torch import Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Mistake, Results
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
-from course_lib.checks.exercises.encoder_decoder.blocks import (
-    block_exercise,
-    parameter_names,
-    shared_names,
-)
+from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import Mask, with_forward
+from course_lib.checks.modules import parameter_shapes, shared_names
 from course_lib.model import DecoderLayer, EncoderLayer, Residual
 
 SELF, CROSS, FEED = "self_attention", "cross_attention", "feed_forward"
@@ -100,7 +97,7 @@ def groups(names: Sequence[str]) -> list[tuple[str, ...]]:
 def has_too_few_norms(block: Block, case: Case, results: Results) -> bool:
     if shared := shared_names(results):
         return all(".norm." in name for names in shared for name in names)
-    names, sublayers = parameter_names(results), sublayers_of(block)
+    names, sublayers = parameter_shapes(results), sublayers_of(block)
     has_every_sublayer = set(sublayers) <= {name.split(".")[0] for name in names}
     norms = sum(name.endswith("norm.gain") for name in names)
     only_norms_else = all(".norm." in name for name in names if name.split(".")[0] not in sublayers)

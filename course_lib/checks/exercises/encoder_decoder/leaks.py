@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.encoder_decoder.toy_decoder import HONEST, NUDGES, Kind, ToyDecoder
 from course_lib.checks.forms import as_data
@@ -92,7 +93,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
                 padded.add(kind)
         return decoder(tokens, noise)
 
-    with torch.random.fork_rng(devices=[]):  # random inputs are welcome, and call for no remark
+    with unnoticed_draws():
         verdict = as_data(answer(decode, vocab_size, max_length, pad_id), bool)
     return {"verdict": verdict, "lengths": sorted(lengths), "padded": sorted(padded)}
 

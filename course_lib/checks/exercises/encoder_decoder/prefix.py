@@ -14,7 +14,8 @@ from course_lib.checks.forms import returns
 from course_lib.checks.inputs import picture
 from course_lib.model import padding_mask
 
-Sign = Callable[[Case, Tensor, Tensor], Tensor]  # of the case, the answer's mask and the right one
+# Of the case, the answer's mask and the right one.
+MaskSign = Callable[[Case, Tensor, Tensor], Tensor]
 
 # In a row of tokens a digit is a word, | is the separator and _ is padding.
 DRAWINGS = [
@@ -84,7 +85,7 @@ def hides_padding_and_shows_the_past(case: Case, results: Results) -> Failure | 
     return None
 
 
-def mistake(name: str, part: str, explanation: str, sign: Sign) -> Mistake:
+def mistake(name: str, part: str, explanation: str, sign: MaskSign) -> Mistake:
     """A mistake that shows first in `part`, where its sign is True in every entry."""
 
     def shows(case: Case, results: Results) -> bool:
@@ -97,12 +98,12 @@ def mistake(name: str, part: str, explanation: str, sign: Sign) -> Mistake:
     return Mistake(name, explanation, "encdec-masks", sign=shows)
 
 
-def is_wrong_only_with(count: Callable[[Tensor], Tensor]) -> Sign:
+def is_wrong_only_with(count: Callable[[Tensor], Tensor]) -> MaskSign:
     """A sign that every wrong row has a number of separators that passes the test `count`."""
     return lambda case, yours, right: (yours == right) | count(separators(case).sum(-1, True))
 
 
-def either(*distortions: Callable[[Tensor], Tensor]) -> Sign:
+def either(*distortions: Callable[[Tensor], Tensor]) -> MaskSign:
     """A sign that the mask is what one of the distortions makes of the right one."""
     return lambda case, yours, right: torch.tensor(any(yours.equal(d(right)) for d in distortions))
 

@@ -9,12 +9,9 @@ from torch import Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Mistake, Results
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block
-from course_lib.checks.exercises.encoder_decoder.blocks import (
-    block_exercise,
-    parameter_names,
-    shared_names,
-)
+from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import with_forward
+from course_lib.checks.modules import parameter_shapes, shared_names
 from course_lib.model import Decoder, Encoder, LayerNorm, TransformerConfig
 
 Function = Callable[[Tensor], Tensor]
@@ -49,26 +46,26 @@ def with_default_epsilon(block: Block, config: TransformerConfig) -> nn.Module:
 
 def repeats_a_layer(case: Case, results: Results) -> bool:
     shared = {name for names in shared_names(results) for name in names}
-    in_layers = {name for name in parameter_names(results) if name.startswith("layers.")}
+    in_layers = {name for name in parameter_shapes(results) if name.startswith("layers.")}
     return bool(shared) and shared == in_layers
 
 
 def holds_a_lone_layer(case: Case, results: Results) -> bool:
     owners = [
         name.partition(".self_attention.")[0]
-        for name in parameter_names(results)
+        for name in parameter_shapes(results)
         if name.endswith(".self_attention.query.weight")
     ]
     return len(owners) == 1 and not owners[0][-1].isdigit()
 
 
 def lacks_final_norm(case: Case, results: Results) -> bool:
-    owners = {name.split(".")[0] for name in parameter_names(results)}
+    owners = {name.split(".")[0] for name in parameter_shapes(results)}
     return case.arguments["config"].pre_norm and owners == {"layers"}
 
 
 def has_needless_norm(case: Case, results: Results) -> bool:
-    return not case.arguments["config"].pre_norm and "final_norm.gain" in parameter_names(results)
+    return not case.arguments["config"].pre_norm and "final_norm.gain" in parameter_shapes(results)
 
 
 def stack_mistakes(block: Block) -> list[Mistake]:
@@ -114,7 +111,7 @@ def stack_mistakes(block: Block) -> list[Mistake]:
             "Your final norm seems to be PyTorch's, which calls its gain `weight`. The library's "
             "calls it `gain`, and trained weights are loaded by name.",
             "residual-final-norm",
-            sign=lambda case, results: "final_norm.weight" in parameter_names(results),
+            sign=lambda case, results: "final_norm.weight" in parameter_shapes(results),
         ),
         Mistake(
             "final-norm-misplaced",

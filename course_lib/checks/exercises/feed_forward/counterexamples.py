@@ -4,11 +4,10 @@ from functools import partial
 
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import counterexample, out_of_range
 from course_lib.checks.exercises.feed_forward.network import network
 from course_lib.checks.forms import returns
 
-LARGEST_ENTRY = 100
 LONGEST_AXIS = 64
 
 
@@ -40,9 +39,7 @@ def broken_rule(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> st
         return f"Each size should be from 1 to {LONGEST_AXIS}."
     if not all(tensor.is_floating_point() for tensor in tensors):
         return "All five tensors should hold floats, such as 1.0."
-    if not all(tensor.abs().max() <= LARGEST_ENTRY for tensor in tensors):
-        return f"Every number should lie between -{LARGEST_ENTRY} and {LARGEST_ENTRY}."
-    return None
+    return out_of_range(*tensors)
 
 
 against_the_network = partial(

@@ -49,7 +49,7 @@ def wanted(case: Case, places: Tensor) -> Tensor:
     return torch.from_numpy(np.interp(places, *case.arguments.values()))
 
 
-def drawn(weights: Tensors, places: Tensor) -> Tensor:
+def heights_of(weights: Tensors, places: Tensor) -> Tensor:
     w1, b1, w2, b2 = (each.double() for each in weights.values())
     return network(places.double()[:, None], w1, b1, w2, b2)[:, 0]
 
@@ -69,7 +69,7 @@ def places_to_try(case: Case, weights: Tensors, *, beyond: bool) -> Tensor:
 def first_miss(case: Case, weights: Tensors, *, beyond: bool) -> Tensor:
     """One place where the network is off the curve, or none."""
     places = places_to_try(case, weights, beyond=beyond)
-    return places[~agree(drawn(weights, places), wanted(case, places))][:1]
+    return places[~agree(heights_of(weights, places), wanted(case, places))][:1]
 
 
 def agree(one: Tensor, other: Tensor) -> Tensor:
@@ -95,7 +95,7 @@ def follows_the_curve(case: Case, weights: Tensors) -> Failure | None:
         return None
     statement = (
         f"For an input of {place.item():.4g}, your network should give "
-        f"{wanted(case, place).item():.4g}, but it gives {drawn(weights, place).item():.4g}."
+        f"{wanted(case, place).item():.4g}, but it gives {heights_of(weights, place).item():.4g}."
     )
     return Failure(statement, {f"your {name}": value for name, value in weights.items()})
 
@@ -110,7 +110,7 @@ def has_few_units(case: Case, weights: Tensors) -> Failure | None:
 def climbs(case: Case, weights: Tensors) -> tuple[Tensor, Tensor, Tensor]:
     """From each point to the next: how far across, how far up, and how far up the network goes."""
     xs, ys = (each.double() for each in case.arguments.values())
-    return xs.diff(), ys.diff(), drawn(weights, xs).diff()
+    return xs.diff(), ys.diff(), heights_of(weights, xs).diff()
 
 
 def is_off_between_points(case: Case, weights: Tensors) -> bool:
@@ -119,7 +119,7 @@ def is_off_between_points(case: Case, weights: Tensors) -> bool:
 
 def is_shifted(case: Case, weights: Tensors) -> bool:
     places = places_to_try(case, weights, beyond=False)
-    gaps = drawn(weights, places) - wanted(case, places)
+    gaps = heights_of(weights, places) - wanted(case, places)
     return bool(agree(gaps, gaps[0]).all()) and is_off_between_points(case, weights)
 
 

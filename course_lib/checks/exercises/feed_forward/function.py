@@ -1,7 +1,5 @@
 """Rebuild: the whole network, as a function of its input and its four parameters."""
 
-from dataclasses import replace
-
 import torch.nn.functional as F
 
 from course_lib.checks.exercise import Answer, Exercise, Mistake, Part
@@ -16,10 +14,7 @@ def then_second_map(hidden: Answer) -> Answer:
 
 # The module makes the same mistakes, and builds its own models from these.
 MISTAKES = [
-    *(
-        replace(mistake, models=[then_second_map(model) for model in mistake.models])
-        for mistake in hidden_layer.MISTAKES
-    ),
+    *(mistake.adapted(then_second_map) for mistake in hidden_layer.MISTAKES),
     Mistake(
         "activation-last",
         "Your ReLU comes after both linear maps instead of between them. The two maps then "

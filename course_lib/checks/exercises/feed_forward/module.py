@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.feed_forward import function
 from course_lib.checks.exercises.feed_forward.network import forward_cases, network
 from course_lib.checks.inputs import normal
-from course_lib.checks.modules import as_module, structure_mistakes
+from course_lib.checks.modules import as_module, parameter_shapes, structure_mistakes
 from course_lib.checks.second_names import without_second_names
 from course_lib.model import FeedForward
 
@@ -74,16 +74,16 @@ def as_class(model: Answer) -> Answer:
     return Model
 
 
-def expands_with(shape: Callable[[int, int], list[int]]) -> Callable[[Case, Results], bool]:
+def expands_with(shape: Callable[[int, int], list[int]]) -> Sign:
     def sign(case: Case, results: Results) -> bool:
-        found = results.get("parameter shapes", {}).get("expand.weight")
+        found = parameter_shapes(results).get("expand.weight")
         return found == shape(case.arguments["d_model"], case.arguments["d_ff"])
 
     return sign
 
 
 def lacks_a_bias(case: Case, results: Results) -> bool:
-    names = set(results.get("parameter shapes", {}))
+    names = set(parameter_shapes(results))
     weights = {"expand.weight", "contract.weight"}
     return weights <= names < weights | {"expand.bias", "contract.bias"}
 
@@ -159,10 +159,7 @@ MISTAKES = [
         # Each such case has a twin in eval mode, so a failure here alone is due to the mode.
         sign=lambda case, results: case.arguments.get("training", False),
     ),
-    *(
-        replace(mistake, models=[as_class(model) for model in mistake.models])
-        for mistake in function.MISTAKES
-    ),
+    *(mistake.adapted(as_class) for mistake in function.MISTAKES),
 ]
 
 EXERCISE = Exercise(

@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Tensors
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.inputs import floats, in_double, normal, sizes
 
 Activation = Callable[[Tensor], Tensor]
 TOLERANCE = 1e-3  # large terms cancel in these sums, and the order of adding them is free
@@ -47,7 +47,7 @@ def matrices(generator: Generator) -> dict[str, Tensors]:
     return {
         "one token and three units": small,
         "two tokens and three units": by_hand([1, 2], [-3, 4]),
-        "one token in double precision": {name: each.double() for name, each in small.items()},
+        "one token in double precision": in_double(small),
         "tokens with large entries": by_hand([2000, -3000], [-3000, 2000]),
         "sizes that all differ": uneven,
         "sizes that are all the same": drawn(generator, 5, d_model=5, d_ff=5),

@@ -8,14 +8,16 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from course_lib.checks.draws import shares_draws, unnoticed_draws
 from course_lib.checks.exercise import Case, Failure, Mistake, Results
 from course_lib.checks.exercises.full_stack.taps import STACKS, TAPS
-from course_lib.checks.exercises.full_stack.tiny import TINY, unnoticed_draws
+from course_lib.checks.exercises.full_stack.tiny import TINY
 from course_lib.checks.forms import WrongForm
 from course_lib.checks.values import close
 from course_lib.model import sinusoidal_positions
 
 NOISY = replace(TINY, dropout=0.3)
+BOTH_MODES = {"modes": ["eval", "training"]}  # marks a case that is about dropout
 
 
 @torch.no_grad()
@@ -78,6 +80,11 @@ def is_dropout_of(clean: Tensor, dropped: Tensor, rate: float) -> bool:
     return abs(share - rate) < 0.2 and close(dropped, clean * kept / (1 - rate), 1e-3)
 
 
+def by_sentence(rows: Tensor, tokens: Tensor) -> Tensor:
+    """Give the batch its axis again, unless the answer has left some tokens out."""
+    return rows.unflatten(0, tokens.shape).squeeze() if len(rows) == tokens.numel() else rows
+
+
 def changes_output(results: Results, name: str) -> bool:
     return name in results and not close(results[name], results["output in eval mode"], 1e-3)
 
@@ -113,6 +120,9 @@ def drops_the_inputs(case: Case, results: Results) -> Failure | None:
                 f"should be 0, and the others divided by {1 - rate:g}.",
                 {"its first inputs in eval mode": clean[:3], "in training mode": dropped[:3]},
             )
+        if shares_draws(by_sentence(dropped == 0, case.arguments[side])):
+            statement = "Each number should be dropped or kept independently of the others."
+            return Failure(statement, {f"the {STACKS[side]}'s first inputs": dropped[:3]})
     if changes_output(results, "output in training mode"):
         return Failure("Dropout belongs on the input of a stack, but you apply it elsewhere too.")
     return None

@@ -8,17 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results
 from course_lib.checks.exercises.full_stack import tying
-from course_lib.checks.exercises.full_stack.tiny import (
-    build_model,
-    detached,
-    example,
-    snapshot,
-    unnoticed_draws,
-)
+from course_lib.checks.exercises.full_stack.tiny import build_model, detached, example, snapshot
 from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.modules import structure_mistakes
+from course_lib.checks.modules import shapes_of, structure_mistakes
 from course_lib.checks.values import close
 from course_lib.model import TransformerConfig
 
@@ -49,8 +44,7 @@ def grow(answer: Answer, arguments: Mapping[str, Any]) -> tuple[Any, Results]:
 
 
 def _shapes(model: nn.Module) -> Results:
-    named = model.named_parameters(remove_duplicate=False)
-    return {"parameter shapes": {name: list(each.shape) for name, each in named}}
+    return {"parameter shapes": shapes_of(model)}
 
 
 @lru_cache(maxsize=128)

@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Part, Results, Run
 from course_lib.checks.exercises.full_stack import dropout, taps
+from course_lib.checks.exercises.full_stack.dropout import BOTH_MODES
 from course_lib.checks.exercises.full_stack.tap_mistakes import (
     EITHER_SIDE,
     SOURCE_SIDE,
@@ -29,7 +30,6 @@ from course_lib.checks.inputs import normal
 from course_lib.model import Transformer, padding_mask
 
 READY_MADE = ["Transformer.encode", "Transformer.decode", "Transformer.forward"]
-BOTH_MODES = {"modes": ["eval", "training"]}  # marks a case that is about dropout
 PROPERTIES = [taps.is_wired_rightly, dropout.drops_the_inputs, taps.passes_gradients_back]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Mistake, Results
-from course_lib.checks.exercises.full_stack.tap_mistakes import Sign, is_one_of
+from course_lib.checks.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.exercises.full_stack.tap_mistakes import is_one_of
 from course_lib.checks.exercises.full_stack.taps import STACKS, differs
 from course_lib.model import layer_norm
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Mistake, Results
+from course_lib.checks.exercise import Case, Mistake, Results, Sign
 from course_lib.checks.exercises.full_stack.taps import (
     CROSS_MASK,
     MEMORY,
@@ -17,7 +17,6 @@ from course_lib.checks.exercises.full_stack.taps import (
 from course_lib.checks.values import close
 from course_lib.model import causal_mask, padding_mask, sinusoidal_positions
 
-Sign = Callable[[Case, Results], bool]
 EVERYTHING = torch.tensor(True)
 
 

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Run
 from course_lib.checks.exercises.full_stack.tiny import detached
+from course_lib.checks.forms import NO_GRADIENT
 from course_lib.checks.values import close
 from course_lib.model import causal_mask
 
@@ -159,7 +160,7 @@ def _about_a_mask(case: Case, mask: Tensor, name: str, queries: str, keys: str) 
 def passes_gradients_back(case: Case, results: Results) -> Failure | None:
     if cut := results.get(CUT):
         statement = (
-            f"No gradient can flow back from the {cut[0]}, so the blocks before it could not "
+            f"{NO_GRADIENT} from the {cut[0]}, so the blocks before it could not "
             "learn. The chain is cut by detach, no_grad, `.data` or a copy into a new tensor."
         )
         return Failure(statement, {CUT: cut})

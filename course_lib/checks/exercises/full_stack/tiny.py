@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Results
 from course_lib.checks.modules import draw_parameters
 from course_lib.model import Transformer, TransformerConfig
@@ -40,11 +40,6 @@ def in_double_precision(model: dict[str, Any]) -> dict[str, Any]:
     return model | {
         "parameters": {name: 0.9 * x.double() for name, x in model["parameters"].items()}
     }
-
-
-def unnoticed_draws() -> AbstractContextManager[None]:
-    """For random numbers that are no fault of the answer's, which feedback would point out."""
-    return torch.random.fork_rng(devices=[])
 
 
 @lru_cache(maxsize=128)

@@ -1,7 +1,7 @@
 """Rebuild: one table in three roles."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from course_lib.checks.exercises.full_stack.tiny import (
     drawn_model,
     snapshot,
 )
-from course_lib.checks.modules import structure
+from course_lib.checks.modules import parameter_shapes, shared_names, structure
 from course_lib.model import Transformer
 
 
@@ -51,13 +51,16 @@ def is_always_tied(case: Case, results: Results) -> bool:
 
 
 def repeats_a_layer(case: Case, results: Results) -> bool:
-    groups = results.get("shared parameters", [])
-    return any(all(".layers." in name for name in names) for names in groups)
+    """One layer's parameters are all shared. A few shared ones are another fault."""
+    shared = {name for names in shared_names(results) for name in names}
+    names = [name for name in parameter_shapes(results) if ".layers." in name]
+    layers = groupby(names, key=lambda name: name.split(".")[:3])
+    return any(shared.issuperset(layer) for _, layer in layers)
 
 
 def is_transposed(case: Case, results: Results) -> bool:
     config = case.arguments["config"]
-    shape = results.get("parameter shapes", {}).get("output.weight")
+    shape = parameter_shapes(results).get("output.weight")
     return shape == [config.d_model, config.vocab_size]
 
 
@@ -107,8 +110,9 @@ MISTAKES = [
     ),
     Mistake(
         "not-a-parameter",
-        "You put a plain tensor where a parameter belongs. Transposing, cloning or scaling a "
-        "`Parameter` makes a new tensor, and tying needs the very same object.",
+        "You put a plain tensor where a parameter belongs. Any calculation on a `Parameter`, even "
+        "a transpose or a clone, gives a plain tensor. To share a parameter, assign that very "
+        "object. To make a new one, wrap the tensor in `nn.Parameter`.",
         "stack-sharing",
         error="cannot assign .* as parameter",
     ),

@@ -10,7 +10,8 @@ from torch import Generator, Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.full_stack import dropout, head, taps, tying
-from course_lib.checks.exercises.full_stack.halves import BOTH_MODES, PROPERTIES, READY_MADE
+from course_lib.checks.exercises.full_stack.dropout import BOTH_MODES
+from course_lib.checks.exercises.full_stack.halves import PROPERTIES, READY_MADE
 from course_lib.checks.exercises.full_stack.tap_mistakes import (
     EITHER_SIDE,
     SOURCE_SIDE,
@@ -26,7 +27,13 @@ from course_lib.checks.exercises.full_stack.tiny import (
 )
 from course_lib.checks.exercises.full_stack.wiring import Wiring, wiring_mistakes
 from course_lib.checks.forms import name_tensors
-from course_lib.checks.modules import construct, set_parameters, structure_mistakes
+from course_lib.checks.modules import (
+    construct,
+    parameter_shapes,
+    set_parameters,
+    shared_names,
+    structure_mistakes,
+)
 from course_lib.model import Transformer
 
 IN_HALVES = {"methods": ["encode", "decode"]}  # marks a case that does not call forward
@@ -116,7 +123,7 @@ def wired(wiring: Wiring) -> Answer:
 
 def shares_positions(case: Case, results: Results) -> bool:
     both = ["source_positions.weight", "target_positions.weight"]
-    return both in results.get("shared parameters", [])
+    return both in shared_names(results)
 
 
 MISTAKES = [
@@ -126,7 +133,7 @@ MISTAKES = [
         "Your output head has a bias, as `nn.Linear` does unless it is told not to. Some models "
         "keep one, but ours scores each token by a dot product alone.",
         "stack-head",
-        sign=lambda case, results: "output.bias" in results.get("parameter shapes", {}),
+        sign=lambda case, results: "output.bias" in parameter_shapes(results),
     ),
     *tying.MISTAKES,
     Mistake(

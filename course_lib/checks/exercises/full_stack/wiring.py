@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Mistake
-from course_lib.checks.exercises.full_stack.tap_mistakes import Sign, masks_the_queries
+from course_lib.checks.exercise import Answer, Mistake, Sign
+from course_lib.checks.exercises.full_stack.tap_mistakes import masks_the_queries
 from course_lib.model import Transformer, causal_mask, padding_mask
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Case, Tensors
 from course_lib.checks.inputs import floats
 from course_lib.checks.modules import draw_parameters
@@ -17,7 +18,7 @@ def blank_block(
     d_model: int, heads: int, d_k: int | None = None, d_v: int | None = None
 ) -> MultiHeadAttention:
     """A block to be filled in. Making it leaves the notebook's random numbers as they were."""
-    with torch.random.fork_rng(devices=[]):
+    with unnoticed_draws():
         return MultiHeadAttention(d_model, heads, d_k=d_k, d_v=d_v).eval()
 
 

@@ -4,13 +4,13 @@ The answer must not be in the package, so there is no reference. The properties 
 the terms with what the library's block does.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.multi_head.blocks import (
     build,
     drawn_block,
@@ -142,7 +142,7 @@ def counts_the_bias(case: Case, results: Tensors) -> bool:
     return bool(bias.any()) and any(close(excess, count * bias, TOLERANCE) for count in counts)
 
 
-def fits_a_block_with(name: str, change: Answer) -> Callable[[Case, Tensors], bool]:
+def fits_a_block_with(name: str, change: Answer) -> Sign:
     """A sign: the terms add up to the output of a block in which one parameter is changed."""
 
     def sign(case: Case, results: Tensors) -> bool:

@@ -5,10 +5,9 @@ from functools import partial
 from torch import Tensor
 
 import course_lib
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import counterexample, out_of_range
 from course_lib.checks.forms import returns
 
-LARGEST_ENTRY = 100
 LONGEST_AXIS = 32
 
 
@@ -46,9 +45,9 @@ def broken_rule(x: Tensor, context: Tensor) -> str | None:
         return "The two should have the same batch size, and the same even d_model."
     if not all(each.is_floating_point() for each in both):
         return "Both tensors should hold floats, such as 1.0."
-    if not all(each.double().abs().max() <= LARGEST_ENTRY for each in both):
-        return f"Every number should lie between -{LARGEST_ENTRY} and {LARGEST_ENTRY}."
-    if not context.double().flatten(1).any(dim=1).all():
+    if rule := out_of_range(*both):
+        return rule
+    if not context.flatten(1).any(dim=1).all():
         return "Each sentence of the context should have a token that is not padding."
     return None
 

@@ -11,7 +11,7 @@ from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Part, Re
 from course_lib.checks.exercises.multi_head import dropout, lengths, mask_mistakes, module_mistakes
 from course_lib.checks.exercises.multi_head.blocks import drawn_block, without_biases
 from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import floats, normal, picture
+from course_lib.checks.inputs import floats, in_double, normal, picture, shuffled, some_keys
 from course_lib.checks.modules import set_parameters, structure
 from course_lib.checks.second_names import without_second_names
 from course_lib.model import MultiHeadAttention, causal_mask
@@ -33,15 +33,15 @@ def small_cases() -> list[Case]:
     two = floats([[[0, 2, 1, 0], [1, 0, 0, -1]]])
     own, cross = arguments(plain, three, three), arguments(plain, three, two)
     pair = arguments(plain, torch.cat([two, two]), torch.cat([three, three]))
-    in_double = arguments(
-        {"heads": 2, "parameters": {name: each.double() for name, each in parameters.items()}},
+    precise = arguments(
+        {"heads": 2, "parameters": in_double(parameters)},
         three.double(),
         three.double(),
     )
     return [
         Case("structure", "a width of 6 and two heads", unset(6, 2)),
         Case("self", "three tokens and two heads", own),
-        Case("self", "three tokens in double precision", in_double | {"mask": None}),
+        Case("self", "three tokens in double precision", precise | {"mask": None}),
         Case("cross", "three queries and two keys", cross),
         Case("cross", "two sentences of the same length", arguments(plain, three, three.flip(2))),
         Case("masked", "two padded sentences", pair | {"mask": picture("##.", "#..")}),
@@ -55,7 +55,7 @@ def cases(generator: Generator) -> list[Case]:
     # No other size is a multiple of either length. So a reshape with the wrong length raises an
     # error at once, even if it has a -1 in it, and `lengths` can recognise it.
     queries, keys = 5, 7
-    batch, heads, width, _ = ([2, 3, 4, 6][i] for i in torch.randperm(4, generator=generator))
+    batch, heads, width, _ = shuffled(generator, [2, 3, 4, 6])
     d_model = heads * width
     block = drawn_block(generator, d_model, heads)
     x, context = (normal(generator, batch, length, d_model) for length in (queries, keys))
@@ -65,10 +65,8 @@ def cases(generator: Generator) -> list[Case]:
     short = normal(generator, batch, width, d_model)
     square, to_itself = arguments(block, short, short), arguments(block, context, context)
 
-    def some_keys(*shape: int) -> Tensors:
-        """A mask in which every row hides at least one key and allows at least one."""
-        order = normal(generator, *shape, keys).argsort(dim=-1)
-        return {"mask": order < torch.randint(1, keys, (*shape, 1), generator=generator)}
+    def masked(*shape: int) -> Tensors:
+        return {"mask": some_keys(generator, *shape, keys)}
 
     return [
         *small_cases(),
@@ -77,13 +75,13 @@ def cases(generator: Generator) -> list[Case]:
         Case("self", "as many tokens as a head is wide", square),
         Case("cross", "a batch whose sizes all differ", cross),
         Case("cross", "a single head", one_head),
-        Case("masked", "a batch with a padding mask", cross | some_keys(batch, 1)),
-        Case("masked", "a mask with a row for each query", cross | some_keys(batch, queries)),
-        Case("masked", "a batch that attends to itself", to_itself | some_keys(batch, keys)),
-        Case("shared", "a batch that shares one mask", cross | some_keys(queries)),
-        Case("shared", "one head and one query", one_head | one_query | some_keys(1)),
-        backward("a backward pass from one query", cross | one_query | some_keys(batch, 1)),
-        backward("a backward pass with a mask", cross | some_keys(batch, queries)),
+        Case("masked", "a batch with a padding mask", cross | masked(batch, 1)),
+        Case("masked", "a mask with a row for each query", cross | masked(batch, queries)),
+        Case("masked", "a batch that attends to itself", to_itself | masked(batch, keys)),
+        Case("shared", "a batch that shares one mask", cross | masked(queries)),
+        Case("shared", "one head and one query", one_head | one_query | masked(1)),
+        backward("a backward pass from one query", cross | one_query | masked(batch, 1)),
+        backward("a backward pass with a mask", cross | masked(batch, queries)),
         Case("dropout", "training mode, with no dropout asked for", own | {"training": True}),
         dropout.revealing_case(generator, rate=0.25),
         dropout.revealing_case(generator, rate=0.6, masked=True),

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.exercise import Answer, Case, Mistake, Results, Sign
 from course_lib.checks.exercises.multi_head import lengths, reshaping
 from course_lib.checks.exercises.multi_head.wrong_modules import each_of, from_attention, model
-from course_lib.checks.modules import structure_mistakes
+from course_lib.checks.modules import parameter_shapes, shared_names, structure_mistakes
 from course_lib.model import merge_heads, scaled_dot_product_attention
 
 WRAPS_AN_ACTIVATION = "has a layer with an activation in it"
@@ -34,11 +34,11 @@ def activating(function: Answer, *chosen: int) -> Answer:
     return lambda *three: [function(x) if i in chosen else x for i, x in enumerate(three)]
 
 
-def has_query_layer(shape: Callable[[int, int], list[int]]) -> Callable[[Case, Results], bool]:
+def has_query_layer(shape: Callable[[int, int], list[int]]) -> Sign:
     """A sign in the structure. `shape` takes d_model and d_k."""
 
     def sign(case: Case, results: Results) -> bool:
-        d_model, shapes = case.arguments["d_model"], results.get("parameter shapes", {})
+        d_model, shapes = case.arguments["d_model"], parameter_shapes(results)
         return bool(
             shapes.get("query.weight") == shape(d_model, d_model // case.arguments["heads"])
         )
@@ -48,23 +48,23 @@ def has_query_layer(shape: Callable[[int, int], list[int]]) -> Callable[[Case, R
 
 def has_no_room_to_concatenate(case: Case, results: Results) -> bool:
     """The output layer takes the values of just one head."""
-    shapes = results.get("parameter shapes", {})
+    shapes = parameter_shapes(results)
     value, output = (shapes.get(f"{layer}.weight", []) for layer in ("value", "output"))
     return len(value) == len(output) == 2 and value[0] == output[1] * case.arguments["heads"]
 
 
-def has_only(*layers: str) -> Callable[[Case, Results], bool]:
+def has_only(*layers: str) -> Sign:
     names = {f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")}
-    return lambda case, results: results.get("parameter shapes", {}).keys() == names
+    return lambda case, results: parameter_shapes(results).keys() == names
 
 
 def has_no_key_layer(case: Case, results: Results) -> bool:
-    is_shared = ["key.weight", "query.weight"] in results.get("shared parameters", [])
+    is_shared = ["key.weight", "query.weight"] in shared_names(results)
     return is_shared or has_only("query", "value", "output")(case, results)
 
 
 def has_no_biases(case: Case, results: Results) -> bool:
-    names = results.get("parameter shapes", {}).keys()
+    names = parameter_shapes(results).keys()
     weights = {f"{layer}.weight" for layer in ("query", "key", "value", "output")}
     return weights <= names and len(names) < 8
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from course_lib.checks.draws import unnoticed_draws
 from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Tensors
 from course_lib.checks.exercises.multi_head.blocks import blank_block, build, results_of, widths
 from course_lib.checks.forms import WrongForm, kind_of
@@ -32,7 +33,7 @@ def operation(
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     old = build(arguments)
     request = [value for name, value in arguments.items() if name not in ("heads", "parameters")]
-    with torch.random.fork_rng(devices=[]):  # new layers draw numbers, and that is no fault
+    with unnoticed_draws():
         new = answer(old, *request)
     if not isinstance(new, MultiHeadAttention):
         raise WrongForm(

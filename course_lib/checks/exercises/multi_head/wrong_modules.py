@@ -1,7 +1,7 @@
 """Build models of mistakes in the multi-head attention module, by replacing its steps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course_lib.checks.exercise import Answer, Mistake
-from course_lib.checks.exercises.attention import dot_product
+from course_lib.checks.exercises.attention import dot_product_mistakes
 from course_lib.model import (
     MultiHeadAttention,
     merge_heads,
@@ -59,6 +59,5 @@ def each_of(step: str, *ways: Any) -> list[Answer]:
 
 def from_attention(*names: str) -> Iterator[Mistake]:
     """A student who writes the attention out again can repeat the first assignment's mistakes."""
-    for mistake in dot_product.MISTAKES:
-        if mistake.name in names:
-            yield replace(mistake, models=each_of("attend", *mistake.models))
+    known = {mistake.name: mistake for mistake in dot_product_mistakes.MISTAKES}
+    return (known[name].adapted(lambda way: model(attend=way)) for name in names)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from torch import Generator, Tensor
 from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
 from course_lib.checks.exercises.positions import table as tables
 from course_lib.checks.exercises.positions.pretend_gpu import GPU, MIXED_DEVICES, PretendGPU
-from course_lib.checks.forms import WrongForm, name_tensors
+from course_lib.checks.forms import NO_GRADIENT, WrongForm, name_tensors
 from course_lib.checks.inputs import floats, normal, sizes
 from course_lib.checks.modules import construct, structure, structure_mistakes
 from course_lib.checks.values import close
@@ -130,7 +129,7 @@ def drifts_in_bfloat16(case: Case, results: Results) -> bool:
 MISTAKES = [
     *(each for each in structure_mistakes("positions-mistakes") if each.name != "plain-list"),
     *(
-        replace(each, models=[adding_up(model) for model in each.models])
+        each.adapted(adding_up)
         for each in tables.MISTAKES
         if each.name not in ("batch-axis", "double-precision", "hands-speed-up")
     ),
@@ -208,7 +207,7 @@ MISTAKES = [
         "No gradient gets back through your sum, so the embeddings below it would never learn. "
         "The table is fixed, but x is not.",
         "positions-embedding",
-        error="No gradient can flow back",
+        error=NO_GRADIENT,
     ),
     Mistake(
         "table-left-behind",

@@ -19,7 +19,7 @@ from course_lib.checks.exercises.positions.alibi_weights import (
     steps_of,
 )
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, picture, sizes
+from course_lib.checks.inputs import floats, in_double, normal, picture, sizes
 from course_lib.model import causal_mask
 
 
@@ -60,7 +60,7 @@ def cases(generator: Generator) -> list[Case]:
         return drawn(batch, heads, queries, keys) | {"mask": mask}
 
     padded = torch.arange(keys) < keys - torch.arange(batch).view(batch, 1, 1, 1)
-    double = {name: tensor.double() for name, tensor in drawn(1, 1, 9, 9).items()}
+    double = in_double(drawn(1, 1, 9, 9))
     halving = [[4, 2, 1], [1, 2, 1], [1, 2, 4]]
     low = by_hand(
         "low",

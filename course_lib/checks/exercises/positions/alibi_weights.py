@@ -10,11 +10,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Failure, Tensors
+from course_lib.checks.exercise import Case, Failure, Sign, Tensors
 from course_lib.checks.values import close
 from course_lib.model import causal_mask, scaled_dot_product_attention
-
-Sign = Callable[[Case, Tensors], bool]
 
 
 def plain_weights(case: Case, scale: float | None = None) -> Tensor:

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 import course_lib
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import LARGEST_ENTRY, counterexample
 from course_lib.checks.forms import returns
 
-LARGEST_ENTRY = 100
 LONGEST_AXIS = 64
 
 

@@ -1,7 +1,7 @@
 """Rebuild: the table of token vectors, with its factor of √d_model."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.forms import WrongForm
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.forms import NO_GRADIENT, WrongForm
 from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.modules import as_module, construct, structure_mistakes
+from course_lib.checks.modules import as_module, construct, parameter_shapes, structure_mistakes
 from course_lib.checks.values import close
 from course_lib.model import TokenEmbedding
 
@@ -81,7 +81,7 @@ def starts_small(case: Case, results: Results) -> Failure | None:
     )
 
 
-def starts_with_spread(power: float) -> Callable[[Case, Results], bool]:
+def starts_with_spread(power: float) -> Sign:
     """A sign: the initial weights have a standard deviation of d_model to this power."""
     return lambda case, results: (
         INITIAL in results
@@ -116,7 +116,7 @@ def blanks_id_zero(case: Case, results: Results) -> bool:
 
 
 def is_inside_a_layer(case: Case, results: Results) -> bool:
-    names = list(results.get("parameter shapes", []))
+    names = list(parameter_shapes(results))
     return len(names) == 1 and names[0].endswith(".weight")
 
 
@@ -175,7 +175,7 @@ MISTAKES = [
         "No gradient reaches your table, so its rows would stay random for ever. A lookup is a "
         "matrix product in disguise, and training has to go back through it like any other.",
         "positions-embedding",
-        error="No gradient can flow back",
+        error=NO_GRADIENT,
         sign=lambda case, results: bool(results.get("frozen parameters")),
     ),
     Mistake(

@@ -4,6 +4,7 @@ PyTorch's meta device would need less code. But it holds no values, it lets `+=`
 its first sum imports the compiler, which takes longer than all of an assignment's checks.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
@@ -37,6 +38,10 @@ class PretendGPU(TorchFunctionMode):
             return _device_of(args[0])
         if getter is Tensor.is_cuda or getter is Tensor.is_cpu:
             return _device_of(args[0]) == (GPU if getter is Tensor.is_cuda else CPU)
+        if name == "get_device":
+            return GPU.index if _device_of(args[0]) == GPU else -1
+        if name == "type":
+            return self._type(*args, **kwargs)
 
         wanted = _requested_device(name, args, kwargs)
         if name == "cuda":
@@ -57,13 +62,23 @@ class PretendGPU(TorchFunctionMode):
             _moved.update(each.untyped_storage() for each in _tensors(result))
         return result
 
+    def _type(self, tensor: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+        """The name of a tensor's type, such as "torch.cuda.FloatTensor", also gives its device."""
+        device = _device_of(tensor)
+        if dtype is None:
+            return tensor.type().replace("torch.", "torch.cuda." if device == GPU else "torch.")
+        if not isinstance(dtype, torch.dtype):
+            device = GPU if ".cuda." in str(dtype) else CPU
+            dtype = getattr(torch, re.findall(r"\w+Tensor", str(dtype))[0]).dtype
+        return self.__torch_function__(Tensor.to, (), (tensor, device, dtype))
+
 
 def _device_of(tensor: Tensor) -> torch.device:
     return GPU if tensor.untyped_storage() in _moved else CPU
 
 
 def _is_device(value: object) -> bool:
-    return isinstance(value, str | torch.device)
+    return type(value) in (str, int, torch.device)
 
 
 def _tensors(value: object) -> list[Tensor]:
@@ -86,7 +101,7 @@ def _requested_device(name: str, args: Any, kwargs: dict[str, Any]) -> torch.dev
         return _device_of(args[0])
     else:
         return None
-    return CPU if torch.device(named).type == "cpu" else GPU
+    return GPU if isinstance(named, int) or torch.device(named).type != "cpu" else CPU
 
 
 def _common_device(tensors: list[Tensor]) -> torch.device:

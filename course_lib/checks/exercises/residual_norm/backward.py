@@ -1,12 +1,10 @@
 """Extend: layer normalisation's backward pass, by hand."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.residual_norm import vectors
 from course_lib.checks.forms import returns
 from course_lib.checks.values import close
@@ -67,7 +65,7 @@ def applies_gain_last(case: Case, results: Tensors) -> bool:
 
 
 def ignores_eps(case: Case, results: Tensors) -> bool:
-    def fixed(eps: float) -> Callable[[Case, Tensors], bool]:
+    def fixed(eps: float) -> Sign:
         return AUTOGRAD.as_if(lambda x, gain, bias, _: layer_norm(x, gain, bias, eps))
 
     return fixed(0)(case, results) or fixed(1e-5)(case, results)

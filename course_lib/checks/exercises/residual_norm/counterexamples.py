@@ -5,12 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.counterexample import LARGEST_ENTRY, counterexample
 from course_lib.checks.forms import returns
 from course_lib.model import layer_norm
 
 NARROWEST, WIDEST = 4, 64
-LARGEST_ENTRY = 100
 LARGEST_PARAMETER = 2
 
 

@@ -7,13 +7,20 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.draws import (
+    ENOUGH,
+    could_come_up,
+    drops_some,
+    is_plausible,
+    shares_draws,
+    uneven_draws,
+)
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.forms import name_tensors
 from course_lib.checks.inputs import floats, normal
 from course_lib.checks.values import close
 
 Formula = Callable[[float], float]  # of the rate
-ENOUGH = 500  # entries, from which to judge chances
 CALLS = 16  # further ones, to see how the draws vary from call to call
 
 
@@ -62,32 +69,6 @@ def keeps_the_expected_value(case: Case, results: Tensors) -> bool:
     return survivors_are_times(1 / (1 - case.arguments["rate"]), case, results)
 
 
-def is_plausible(events: Tensor, chance: float) -> bool:
-    return could_come_up(int(events.sum()), events.numel(), chance)
-
-
-def could_come_up(events: int, draws: int, chance: float) -> bool:
-    """Honest draws miss by six deviations too rarely to matter."""
-    return abs(events / draws - chance) <= 6 * math.sqrt(chance * (1 - chance) / draws)
-
-
-def uneven_draws(dropped: Tensor, rate: float) -> str | None:
-    """What is wrong with the pattern of dropped entries, if it is large enough to tell."""
-    if dropped.numel() < ENOUGH:
-        return None
-    if not is_plausible(dropped, rate):
-        wanted = f"About {rate:.0%}" if rate else "None"
-        return f"{wanted} of the entries should be dropped, but {dropped.float().mean():.0%} were."
-    if shares_draws(dropped):
-        return "Each entry should be dropped or kept independently of the others."
-    return None
-
-
-def shares_draws(dropped: Tensor) -> bool:
-    repeats = any(not dropped.diff(dim=axis).any() for axis in range(dropped.dim()))
-    return repeats and bool(dropped.any()) and not dropped.all()
-
-
 def drops_as_it_should(case: Case, results: Tensors) -> Failure | None:
     x, rate, training = case.arguments.values()
     output = results["output"]
@@ -118,12 +99,7 @@ def draws_afresh(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
-def drops_some(dropped: Tensor) -> bool:
-    """A few entries could all survive by luck."""
-    return dropped.numel() < ENOUGH or bool(dropped.any())
-
-
-def behaves_like(*habits: tuple[Formula, Formula]) -> Callable[[Case, Tensors], bool]:
+def behaves_like(*habits: tuple[Formula, Formula]) -> Sign:
     """A sign. Each habit gives the chance of being dropped, and the factor for the survivors."""
 
     def sign(case: Case, results: Tensors) -> bool:

@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
-from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE, in_double
+from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.inputs import floats, in_double, normal, sizes
 from course_lib.checks.values import close
 from course_lib.model import layer_norm
 
@@ -109,7 +109,7 @@ def gives_the_same_output(case: Case, results: Tensors) -> Failure | None:
     )
 
 
-def behaves_like(*models: Callable[..., Tensor]) -> Callable[[Case, Tensors], bool]:
+def behaves_like(*models: Callable[..., Tensor]) -> Sign:
     """A sign. Each model takes the arguments of `unfolded`."""
 
     def sign(case: Case, results: Tensors) -> bool:

@@ -9,7 +9,7 @@ from torch import Generator
 from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
 from course_lib.checks.exercises.residual_norm import norm_function
 from course_lib.checks.inputs import normal
-from course_lib.checks.modules import as_module, construct, structure_mistakes
+from course_lib.checks.modules import as_module, construct, parameter_shapes, structure_mistakes
 from course_lib.model import LayerNorm
 
 NAMES = {"gain", "bias"}
@@ -58,12 +58,12 @@ def lacks_parameters(case: Case, results: Results) -> bool:
 
 
 def has_other_names(case: Case, results: Results) -> bool:
-    names = set(results.get("parameter shapes", {}))
+    names = set(parameter_shapes(results))
     return names in ({"weight", "bias"}, {"gamma", "beta"})
 
 
 def has_single_numbers(case: Case, results: Results) -> bool:
-    shapes = results.get("parameter shapes", {})
+    shapes = parameter_shapes(results)
     return set(shapes) == NAMES and any(shape in ([], [1]) for shape in shapes.values())
 
 
@@ -103,10 +103,7 @@ MISTAKES = [
         "residual-layer-norm",
         sign=starts_elsewhere,
     ),
-    *(
-        replace(mistake, models=[as_class(model) for model in mistake.models])
-        for mistake in norm_function.MISTAKES
-    ),
+    *(mistake.adapted(as_class) for mistake in norm_function.MISTAKES),
 ]
 
 EXERCISE = Exercise(

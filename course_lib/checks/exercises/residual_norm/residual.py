@@ -17,7 +17,7 @@ from course_lib.checks.exercises.residual_norm.wiring import (
     pre,
     wired,
 )
-from course_lib.checks.modules import as_module, structure_mistakes
+from course_lib.checks.modules import as_module, parameter_shapes, structure_mistakes
 from course_lib.checks.second_names import without_second_names
 from course_lib.model import Residual
 
@@ -92,7 +92,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
 
 
 def uses_torchs_norm(case: Case, results: Results) -> bool:
-    return set(results.get("parameter shapes", {})) == {"norm.weight", "norm.bias"}
+    return set(parameter_shapes(results)) == {"norm.weight", "norm.bias"}
 
 
 def with_norm(normalise: Answer) -> Answer:
@@ -169,7 +169,7 @@ MISTAKES = [
         models=[lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm)],
     ),
     *(
-        replace(mistake, models=[with_norm(model) for model in mistake.models])
+        mistake.adapted(with_norm)
         for mistake in norm_function.MISTAKES
         if mistake.name in ("unbiased-variance", "eps-outside-root")
     ),

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from torch import Generator, Tensor
+from torch import Generator
 
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.inputs import floats, in_double, normal, sizes
 
 Arguments = dict[str, Any]
 TOLERANCE = 1e-3  # at which the usual eps makes no difference to an ordinary vector
@@ -26,10 +26,6 @@ def drawn(generator: Generator, *shape: int, scale: float = 3, eps: float = 1e-5
         "bias": normal(generator, shape[-1]),
         "eps": eps,
     }
-
-
-def in_double(arguments: Arguments) -> Arguments:
-    return {name: x.double() if isinstance(x, Tensor) else x for name, x in arguments.items()}
 
 
 def ordinary(generator: Generator) -> dict[str, Arguments]:

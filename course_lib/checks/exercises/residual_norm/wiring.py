@@ -11,8 +11,9 @@ from itertools import product
 import torch
 from torch import Tensor
 
+from course_lib.checks.draws import drops_some, uneven_draws
 from course_lib.checks.exercise import Answer, Case, Failure, Results
-from course_lib.checks.exercises.residual_norm.dropout import drops_some, is_like_x, uneven_draws
+from course_lib.checks.exercises.residual_norm.dropout import is_like_x
 from course_lib.model import Residual, layer_norm
 
 Step = Callable[[Tensor], Tensor]

@@ -7,9 +7,9 @@ from typing import Any
 from torch import Generator
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import numbers
 from course_lib.checks.forms import WrongForm, as_data
+from course_lib.checks.inputs import numbers
+from course_lib.checks.line_limit import bounded
 from course_lib.data import token_batches
 
 Batches = list[list[int]]

@@ -1,16 +1,13 @@
 """Find the bug: write an input on which a short cut for byte-pair encoding goes wrong."""
 
 from collections import Counter
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from course_lib.checks.counterexample import counterexample
-from course_lib.checks.exercise import Answer, Results, Run
 from course_lib.checks.exercises.subwords.encoding import encode
 from course_lib.checks.exercises.subwords.merging import merge
 from course_lib.checks.exercises.subwords.texts import Pair
-from course_lib.checks.forms import as_data
+from course_lib.checks.forms import returns_data
 
 MOST = 30
 
@@ -42,13 +39,6 @@ def ranking_suspect(word: str, merges: list[Pair]) -> list[str]:
         pieces[i : i + 2] = [pieces[i] + pieces[i + 1]]
 
 
-def returns_two(names: tuple[str, str], form: Any) -> Run:
-    def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-        return dict(zip(names, as_data(answer(), form), strict=True))
-
-    return run
-
-
 def broken_recount_rule(pieces: list[str], pair: list[str]) -> str | None:
     if not 1 <= len(pieces) <= MOST:
         return f"The word should have from 1 to {MOST} pieces."
@@ -75,7 +65,7 @@ def broken_ranking_rule(word: str, merges: list[list[str]]) -> str | None:
 RECOUNT = counterexample(
     "recount_counterexample",
     4,
-    run=returns_two(("pieces", "pair"), tuple[list[str], tuple[str, str]]),
+    run=returns_data(("pieces", "pair"), tuple[list[str], tuple[str, str]]),
     broken_rule=broken_recount_rule,
     correct=lambda pieces, pair: dict(Counter(pairwise(merge(pieces, pair)))),
     suspect=recount_suspect,
@@ -83,7 +73,7 @@ RECOUNT = counterexample(
 RANKING = counterexample(
     "ranking_counterexample",
     6,
-    run=returns_two(("word", "merges"), tuple[str, list[tuple[str, str]]]),
+    run=returns_data(("word", "merges"), tuple[str, list[tuple[str, str]]]),
     broken_rule=broken_ranking_rule,
     correct=encode,
     suspect=ranking_suspect,

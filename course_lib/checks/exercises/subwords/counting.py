@@ -9,9 +9,9 @@ from typing import Any
 from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.exercises.subwords.steps import bounded
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text
 from course_lib.checks.forms import returns_data
+from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:

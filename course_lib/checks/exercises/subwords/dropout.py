@@ -6,16 +6,17 @@ the chances that known mistakes give instead.
 
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.subwords.marks import NO_MARK
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import MARK, numbers, pairs
+from course_lib.checks.exercises.subwords.texts import MARK, pairs
 from course_lib.checks.forms import as_data
+from course_lib.checks.inputs import numbers
+from course_lib.checks.line_limit import bounded
 
 CALLS, REPEATED_CALLS = 1000, 40
 MARGIN = 0.075  # nearly five standard errors of a share of so many calls
@@ -187,7 +188,7 @@ def has_the_right_chances(case: Case, results: Results) -> Failure | None:
     return None
 
 
-def gives(mistake: str) -> Callable[[Case, Results], bool]:
+def gives(mistake: str) -> Sign:
     def sign(case: Case, results: Results) -> bool:
         tables = case.context.get(mistake, []) if results["repeatable"] else []
         return any(agree(results["shares"], chances) for chances in tables)

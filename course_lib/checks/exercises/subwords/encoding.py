@@ -12,9 +12,9 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.subwords import learning, marks, merging
-from course_lib.checks.exercises.subwords.steps import bounded
 from course_lib.checks.exercises.subwords.texts import Pair, pairs, random_text, random_word, spell
 from course_lib.checks.forms import returns_data
+from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:

@@ -8,9 +8,9 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part
 from course_lib.checks.exercises.subwords import counting, marks, merging
-from course_lib.checks.exercises.subwords.steps import bounded
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text, spell
 from course_lib.checks.forms import returns_data
+from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -35,7 +35,7 @@ def cases(generator: Generator) -> list[Case]:
         ),
         case("ends", "a text with only two merges to make", {"a": 3, "b": 2}, 5),
         case("ends", "a pair that occurs once", {"a": 2, "ab": 1}, 2),
-        case("ends", "capitals and punctuation", {"Öl.": 2, "öl": 1}, 9),
+        case("ends", "capitals and punctuation", {"Ö": 3, "Ö.": 2, "ö": 1}, 9),
         case("ends", "a limit of 0", {"ab": 2}, 0),
         case("ends", "words that end up whole", {"a": 9, "ab": 5, "abc": 3, "d": 2}, 60),
     ]

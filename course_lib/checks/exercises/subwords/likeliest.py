@@ -10,9 +10,10 @@ from typing import Any
 from torch import Generator
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import numbers, random_word
+from course_lib.checks.exercises.subwords.texts import random_word
 from course_lib.checks.forms import as_data
+from course_lib.checks.inputs import numbers
+from course_lib.checks.line_limit import bounded
 
 
 def to_cut(
@@ -85,7 +86,7 @@ def cases(generator: Generator) -> list[Case]:
         to_cut("edges", "a tie, where either is right", {"a": -1.0, "b": -1.0, "ab": -2.0}, "ab"),
         to_cut("edges", "a piece that leads nowhere", {"ab": -1.0, "a": -5.0, "bc": -5.0}, "a bc"),
         to_cut("edges", "very unlikely pieces", unlikely, "a b cd"),
-        to_cut("edges", "the lowest total that there can be", {"a": -1000.0}, "a " * 80),
+        to_cut("long", "the lowest total that there can be", {"a": -1000.0}, "a " * 80),
         impossible("two pieces that overlap", "abc", {"ab": -1.0, "bc": -1.0}),
         impossible("an unknown first letter", "xa", {"a": -1.0}),
         impossible("an unknown letter in the middle", "axa", {"a": -1.0}),

@@ -8,9 +8,10 @@ from itertools import pairwise
 from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import Pair, numbers, pairs, random_word
+from course_lib.checks.exercises.subwords.texts import Pair, pairs, random_word
 from course_lib.checks.forms import returns_data
+from course_lib.checks.inputs import numbers
+from course_lib.checks.line_limit import bounded
 
 Merge = Callable[[Sequence[str], Pair], list[str]]
 

@@ -22,9 +22,9 @@ from course_lib.checks.exercises.subwords.packing_rules import (
     tally,
 )
 from course_lib.checks.exercises.subwords.padding import RAGGED
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import numbers
 from course_lib.checks.forms import returns
+from course_lib.checks.inputs import numbers
+from course_lib.checks.line_limit import bounded
 
 
 def to_pack(

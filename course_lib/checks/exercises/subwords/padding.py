@@ -4,10 +4,9 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part
-from course_lib.checks.exercises.subwords.steps import bounded
-from course_lib.checks.exercises.subwords.texts import numbers
 from course_lib.checks.forms import returns
-from course_lib.checks.inputs import sizes
+from course_lib.checks.inputs import numbers, sizes
+from course_lib.checks.line_limit import bounded
 
 Rows = list[list[int]]
 RAGGED = "expected sequence of length|stack expects each tensor to be equal size"  # torch's errors

@@ -1,7 +1,8 @@
 """Seeded words and sentences, and the notation that the exercises share."""
 
-import torch
 from torch import Generator
+
+from course_lib.checks.inputs import numbers
 
 MARK = "▁"
 Pair = tuple[str, str]
@@ -15,10 +16,6 @@ def spell(word: str) -> list[str]:
 def pairs(*written: str) -> list[Pair]:
     """Each is written with a space between its two pieces."""
     return [(left, right) for left, right in map(str.split, written)]
-
-
-def numbers(generator: Generator, count: int, lowest: int, highest: int) -> list[int]:
-    return torch.randint(lowest, highest + 1, (count,), generator=generator).tolist()
 
 
 def random_word(generator: Generator, length: int, alphabet: str = "abc") -> str:

@@ -11,14 +11,13 @@ import torch
 from torch import Generator, Tensor
 from torch.optim import Adam
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.forms import WrongForm, kind_of
 from course_lib.checks.inputs import floats, normal, sizes
 from course_lib.checks.values import close, count_numbers
 
 LONG_AGO = 1e7  # so many steps that PyTorch's correction does nothing
 
-Sign = Callable[[Case, Results], bool]
 # Before each step, it gets Adam's settings, its state, and the gradients of the earlier steps.
 Tamper = Callable[[dict[str, Any], dict[str, Tensor], Tensor], object]
 
@@ -113,14 +112,6 @@ def state_does_not_grow(case: Case, results: Results) -> Failure | None:
     if len(set(results["state sizes"])) > 1:
         evidence = {"numbers in your state after each step": results["state sizes"]}
         return Failure("The state should be the same size after every step.", evidence)
-    return None
-
-
-def first_wrong_step(case: Case, results: Results) -> Failure | None:
-    for name, wanted in (case.expected or {}).items():
-        if not close(results[name], wanted, case.tolerance):
-            evidence = {f"expected {name}": wanted, f"your {name}": results[name]}
-            return Failure(f"The {name} is not the one expected.", evidence)
     return None
 
 
@@ -283,7 +274,7 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=run,
-    properties=[state_does_not_grow, first_wrong_step],
+    properties=[state_does_not_grow],
     mistakes=MISTAKES,
     forbidden=["Adam.step", "adam", "adamw", "_fused_adam_", "_fused_adamw_"],
 )

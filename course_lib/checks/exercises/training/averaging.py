@@ -43,10 +43,13 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
         if "output" in checkpoint:  # copying a case unties its tensors, so tie them again
             checkpoint["output"] = checkpoint["embedding"].detach()
     average = answer(checkpoints)
-    if not isinstance(average, Mapping) or not all(isinstance(x, Tensor) for x in average.values()):
+    if not isinstance(average, Mapping):
         raise WrongForm(
             f"Your code should return a dictionary of tensors, but it returned {kind_of(average)}."
         )
+    for name, entry in average.items():
+        if not isinstance(entry, Tensor):
+            raise WrongForm(f"Every entry should be a tensor, but {name!r} is {kind_of(entry)}.")
     return {f"entry {name!r}": each for name, each in average.items()} | {"names": sorted(average)}
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_, get_total_norm
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
 from course_lib.checks.forms import WrongForm, kind_of
 from course_lib.checks.inputs import floats, normal, sizes
 from course_lib.checks.values import close
@@ -68,7 +68,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Tensors:
     return numbered(clipped)
 
 
-def clips_like(clip: Clip) -> Callable[[Case, Tensors], bool]:
+def clips_like(clip: Clip) -> Sign:
     return lambda case, results: close(results, by_torch(case.arguments, clip), case.tolerance)
 
 

@@ -4,13 +4,13 @@ The answer must not be in the package, so nothing here works out a loss. Cases a
 positions whose losses are written down, by arranging them in batches and shuffling the vocabulary.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.training import distillation_examples as examples
 from course_lib.checks.exercises.training.distillation_examples import Example
 from course_lib.checks.exercises.training.loss_mistakes import overflows
@@ -88,14 +88,19 @@ def arranged(
     return Case(part, description, arguments, expected, context, 1e-3, part == "training")
 
 
-def gives_the_loss_of(mistake: str) -> Callable[[Case, Results], bool]:
+def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
+    """The teacher's probabilities take no gradient, so an answer may work in place on a copy."""
+    return returns("loss")(answer, {**arguments, "top_probs": arguments["top_probs"].detach()})
+
+
+def gives_the_loss_of(mistake: str) -> Sign:
     """A case's context has, for some mistakes, the loss from each way of making them."""
     return lambda case, results: any(
         close(results["loss"], loss, case.tolerance) for loss in case.context.get(mistake, [])
     )
 
 
-def is_off_by(*factors: Callable[..., Any]) -> Callable[[Case, Results], bool]:
+def is_off_by(*factors: Callable[..., Any]) -> Sign:
     """A factor takes the case's arguments by name."""
 
     def sign(case: Case, results: Results) -> bool:
@@ -213,6 +218,6 @@ EXERCISE = Exercise(
         "extreme": Part("large logits", 3),
     },
     cases=cases,
-    run=returns("loss"),
+    run=run,
     mistakes=MISTAKES,
 )

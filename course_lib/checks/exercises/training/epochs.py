@@ -11,7 +11,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.optim import Adam, Optimizer
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.forms import WrongForm, as_data, kind_of
 from course_lib.checks.inputs import sizes
 from course_lib.checks.values import close
@@ -129,7 +129,7 @@ def keeps_state_dictionaries(case: Case, results: Results) -> Failure | None:
     return None
 
 
-def rates_follow(*rules: Callable[[int, int], float]) -> Callable[[Case, Results], bool]:
+def rates_follow(*rules: Callable[[int, int], float]) -> Sign:
     """A rule takes the number of steps already made, and the number in an epoch."""
 
     def sign(case: Case, results: Results) -> bool:
