@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -28,11 +29,7 @@ class Choice(NamedTuple):
 def choose_notebook(submission: Submission, assignment: str) -> Choice:
     repairs: list[str] = []
     files = dict(_unzipped(_latest(submission.files, repairs), repairs))
-    names = [name for name in files if name.lower().endswith(".ipynb")]
-    for name in [name for name in files if name not in names][:MOST_CANDIDATES]:
-        if _looks_right(files[name]):
-            names.append(name)
-            repairs.append(f"{name} was read as a notebook.")
+    names = _notebooks_among(files, repairs)
     if not names:
         raise CourseError(f"No .ipynb notebook was submitted: {listed(list(files)) or 'no files'}.")
     if len(names) > MOST_CANDIDATES:
@@ -67,11 +64,22 @@ def choose_notebook(submission: Submission, assignment: str) -> Choice:
 
 def choose_mended(mended: Path, submission: Submission, assignment: str) -> Choice:
     """The copy stands in for one notebook. Any other files may still hold written answers."""
-    student, names = submission.student, sorted(_latest(submission.files, []))
+    student, files = submission.student, _latest(submission.files, [])
+    with suppress(CourseError):  # a damaged zip may be why the copy was needed
+        files = dict(_unzipped(files, []))
+    notebooks = _notebooks_among(files, [])
+    others = sorted(name for name in files if [name] != notebooks)
     instead = Submission(student, {Upload(student, mended.name): lambda: mended.open("rb")})
-    notebooks = [name for name in names if name.lower().endswith(".ipynb")]
-    others = [name for name in names if [name] != notebooks]
     return choose_notebook(instead, assignment)._replace(other_files=others)
+
+
+def _notebooks_among(files: dict[str, Open], repairs: list[str]) -> list[str]:
+    names = [name for name in files if name.lower().endswith(".ipynb")]
+    for name in [name for name in files if name not in names][:MOST_CANDIDATES]:
+        if _looks_right(files[name]):
+            names.append(name)
+            repairs.append(f"{name} was read as a notebook.")
+    return names
 
 
 def _latest(files: dict[Upload, Open], repairs: list[str]) -> dict[str, Open]:

@@ -14,6 +14,7 @@ from course_lib.grading.archives import Files, Open
 from course_lib.grading.platforms import Student, Upload, identify, is_a_platforms
 
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")  # from nbgrader's collect step
+NOT_THE_NAME = re.compile(r" ?\(\d+\)|-Copy\d+|^Untitled\d*|\.\w+$")  # from browsers and Jupyter
 
 
 @dataclass
@@ -68,10 +69,15 @@ def _unwrap(files: Files, assignment: str) -> Files:
     if any(map(is_a_platforms, files)):
         return files
     inner = {PurePosixPath(*path.parts[1:]): file for path, file in files.items()}
-    # A class of one looks the same, but has the assignment's name where students' names would be.
-    names = {re.sub(r" ?\(\d+\)|\.\w+$", "", path.parts[0]) for path in filter(_is_work, inner)}
-    is_one_student = len(names) == 1 and min(names).startswith(assignment)
-    return files if is_one_student or names <= ASSIGNMENTS.keys() else inner
+    return files if _is_one_students(inner, assignment) else inner
+
+
+def _is_one_students(files: Files, assignment: str) -> bool:
+    """A student's folder has a time stamp, or assignments' names where a class's has students'."""
+    if any(PurePosixPath(folder, "timestamp.txt") in files for folder in ("", assignment)):
+        return True
+    names = {NOT_THE_NAME.sub("", path.parts[0]) for path in filter(_is_work, files)} - {""}
+    return names <= ASSIGNMENTS.keys() or (len(names) == 1 and min(names).startswith(assignment))
 
 
 def _is_work(path: PurePosixPath) -> bool:

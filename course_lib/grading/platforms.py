@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import zlib
+from collections import Counter
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -45,13 +46,10 @@ class Upload(NamedTuple):
 def identify(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload | None]:
     """A platform's names are believed if most files have them. None marks a stray file."""
     notebooks = [path for path in paths if path.suffix.lower() == ".ipynb"]
-    for parse in (_moodle, _canvas):
-        students = {upload.student for upload in map(parse, paths) if upload}
-        # In ada_224_01_work.ipynb and sam_224_01_work.ipynb, 224 is a course and not a student.
-        if parse is _canvas and len({each.id for each in students}) < len(students):
-            continue
-        if students and 2 * sum(map(bool, map(parse, notebooks))) >= len(notebooks):
-            return {path: parse(path) or _unnamed(path) for path in paths}
+    on_moodle = {path: upload for path in paths if (upload := _moodle(path))}
+    for named in (on_moodle, _on_canvas(paths)):
+        if named and 2 * sum(path in named for path in notebooks) >= len(notebooks):
+            return {path: named.get(path) or _unnamed(path) for path in paths}
     stems = {_stem(path) for path in paths if len(path.parts) == 1}
     return {path: _plain(path, stems) for path in paths}
 
@@ -64,6 +62,13 @@ def upload_number(prefix: str) -> int:
     """The `order` of the upload that has this prefix."""
     upload = _canvas(PurePosixPath(f"{prefix}file")) if "_assignsubmission_" not in prefix else None
     return upload.order if upload else 0
+
+
+def _on_canvas(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload]:
+    """In ada_224_01_work.ipynb and sam_224_01_work.ipynb, 224 is a course and not a student."""
+    uploads = {path: upload for path in paths if (upload := _canvas(path))}
+    names = Counter(student.id for student in {upload.student for upload in uploads.values()})
+    return {path: upload for path, upload in uploads.items() if names[upload.student.id] == 1}
 
 
 def _canvas(path: PurePosixPath) -> Upload | None:

@@ -125,6 +125,9 @@ def test_a_student_cannot_upload_their_own_time_stamp(tmp_path):
         ["01-attention.ipynb"],
         ["01-attention-final.ipynb", "notes.pdf"],
         ["01-attention.ipynb", "01-attention (1).ipynb"],
+        ["01-attention.ipynb", "01-attention-Copy1.ipynb", "Untitled.ipynb"],
+        ["work.ipynb", "scratch.ipynb", "timestamp.txt"],
+        ["01-attention/work.ipynb", "01-attention/timestamp.txt", "hw0/hw0.ipynb"],
         ["01-attention/01-attention.ipynb", "02-multi-head/02-multi-head.ipynb"],
     ],
 )
@@ -147,12 +150,19 @@ def test_no_way_of_naming_files_merges_two_students(tmp_path, folder, students):
     assert outcomes(make_zip(tmp_path, names)) == {name: name[-1] for name in students}
 
 
+def test_files_that_only_look_like_canvass_leave_the_real_ones_as_they_are(tmp_path):
+    real = ["kim_LATE_7_70_a.ipynb", "lee_8_80_b.ipynb", "max_9_90_c.ipynb"]
+    found = outcomes(make_zip(tmp_path, [*real, "ada_224_01_d.ipynb", "sam_224_01_e.ipynb"]))
+    assert list(found) == ["ada_224_01_d", "kim (7) late", "lee (8)", "max (9)", "sam_224_01_e"]
+
+
 @pytest.mark.parametrize(
     ("files", "others"),
     [
         (["a.ipynb"], []),
         (["a.ipynb", "answers.pdf"], ["answers.pdf"]),
         (["a.ipynb", "b.ipynb"], ["a.ipynb", "b.ipynb"]),
+        (["damaged.zip"], ["damaged.zip"]),
     ],
 )
 def test_a_mended_copy_does_not_hide_the_students_other_files(tmp_path, files, others):
@@ -162,6 +172,17 @@ def test_a_mended_copy_does_not_hide_the_students_other_files(tmp_path, files, o
     with open_submissions(path, "01-attention") as intake:
         choice = choose_mended(mended, intake.submissions[0], "01-attention")
     assert (choice.notebook.cells[0].source[-2], choice.other_files) == ("d", others)
+
+
+def test_a_mended_copy_stands_in_for_a_zipped_or_renamed_notebook(tmp_path):
+    mended, folder = tmp_path / "mended.ipynb", tmp_path / "class"
+    mended.write_text(notebook(mended.name))
+    (folder / "ada").mkdir(parents=True)
+    make_zip(folder / "ada", ["a.ipynb"])
+    (folder / "sam.ipynb.json").write_text(notebook("a.ipynb"))
+    with open_submissions(folder, "01-attention") as intake:
+        choices = [choose_mended(mended, each, "01-attention") for each in intake.submissions]
+    assert [choice.other_files for choice in choices] == [[], []]
 
 
 def test_an_empty_subfolder_is_a_student_with_nothing_to_grade(tmp_path):
