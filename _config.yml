@@ -51,6 +51,7 @@ sphinx:
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     add_module_names: false
+    python_use_unqualified_type_names: true
     maximum_signature_line_length: 90
     toc_object_entries_show_parents: hide
     html_context: {default_mode: auto}  # light or dark, as the reader's system is

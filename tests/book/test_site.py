@@ -130,3 +130,10 @@ class TestNotebookPage:
             assert f"**{number}.** {opening}" in prose
         numbers = [re.search(r"[\d.]+", number.text)[0] for number in article.select(".eqno")]
         assert numbers == re.findall(r"\\tag\{(.*?)\}", prose)
+
+
+def test_sphinx_has_parsed_every_signature_in_the_api_reference(site):
+    page = parsed(site / "book/reference/api.html")
+    signatures = [each.get_text() for each in page.select("dt.sig")]
+    assert len(signatures) > 100
+    assert [each for each in signatures if re.search(r"[~<][a-z]", each)] == []
