@@ -1,5 +1,6 @@
 """Sort the files of a folder or a zip by student."""
 
+import json
 import re
 import zipfile
 from collections.abc import Iterator
@@ -35,7 +36,8 @@ class Submission:
     def exchange_text(self, name: str) -> str:
         if name not in self.exchange_files:
             return ""
-        return archives.read(name, self.exchange_files[name])[:1000].decode(errors="replace")
+        content = archives.read(name, self.exchange_files[name])[:1000]
+        return content.decode(json.detect_encoding(content), errors="replace")
 
 
 @dataclass

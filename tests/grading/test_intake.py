@@ -113,6 +113,15 @@ def test_two_versions_of_one_students_file_are_not_two_students(tmp_path):
     assert name == "ada" and "More than one" in outcome
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_time_stamp_may_have_been_saved_on_windows(tmp_path, encoding):
+    (tmp_path / "ada").mkdir()
+    (tmp_path / "ada/a.ipynb").write_text(notebook("a.ipynb"))
+    (tmp_path / "ada/timestamp.txt").write_text("2027-03-01 22:15:00 UTC", encoding)
+    with open_submissions(tmp_path, "01-attention") as intake:
+        assert intake.submissions[0].exchange_text("timestamp.txt") == "2027-03-01 22:15:00 UTC"
+
+
 def test_a_student_cannot_upload_their_own_time_stamp(tmp_path):
     names = [f"Ada_1_assignsubmission_file/{name}" for name in ["a.ipynb", "timestamp.txt"]]
     with open_submissions(make_zip(tmp_path, names), "01-attention") as intake:
