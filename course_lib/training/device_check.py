@@ -7,10 +7,12 @@ import torch
 from course_lib.data import Corpus, load_corpus
 from course_lib.decoding import Translator
 from course_lib.devices import choose_device, choose_precision, describe
+from course_lib.notices import option
 from course_lib.training.loop import Diverged
 from course_lib.training.presets import preset
 from course_lib.training.trainer import train
 
+CPU = torch.device("cpu")
 # Rounding sends two runs slightly different ways. A broken kernel sends them far apart.
 TOLERANCE = 0.1
 MUST_FALL_TO = 0.8  # of the loss over the first steps
@@ -51,25 +53,27 @@ def self_test(device: str = "auto", precision: str = "auto") -> SelfTest:
     where = choose_device(device)
     mixed = choose_precision(where, precision) != torch.float32
     corpus = load_corpus("builtin")
-    trials = [_trial(corpus, "cpu", "float32")]
-    if mixed or where.type != "cpu":
-        trials.append(_trial(corpus, device, precision))
+    trials = [_trial(corpus, CPU, "float32")]
+    if mixed or where != CPU:
+        trials.append(_trial(corpus, where, precision))
     passed = trials[-1].agrees_with(trials[0])
-    verdict = "Training works here."
-    if not passed and mixed and where.type != "cpu":
-        trials.append(_trial(corpus, device, "float32"))
-    if not passed:
-        in_float32 = trials[0] if where.type == "cpu" else trials[-1]
-        if mixed and in_float32.agrees_with(trials[0]):
-            verdict = "Mixed precision misbehaves here. Train with --precision float32."
-        elif where.type != "cpu":
-            verdict = "This device disagrees with the CPU. Train with --device cpu."
-        else:
-            verdict = "The model did not learn. Reinstall PyTorch and the course."
+    if not passed and mixed and where != CPU:
+        trials.append(_trial(corpus, where, "float32"))
+    in_float32 = trials[0] if where == CPU else trials[-1]
+    if passed and where == CPU:
+        verdict = "No GPU was tested. Training works on the CPU."
+    elif passed:
+        verdict = "Training works on this GPU."
+    elif mixed and in_float32.agrees_with(trials[0]):
+        verdict = f"Mixed precision misbehaves here. Train with {option('precision', 'float32')}."
+    elif where != CPU:
+        verdict = f"This GPU disagrees with the CPU. Train with {option('device', 'cpu')}."
+    else:
+        verdict = "The model did not learn. Reinstall PyTorch and the course."
     return SelfTest(passed, "\n".join([*map(str, trials), verdict]))
 
 
-def _trial(corpus: Corpus, device: str, precision: str) -> Trial:
+def _trial(corpus: Corpus, device: torch.device, precision: str) -> Trial:
     quick = preset("quick")
     # No dropout, so that both runs do the same sums.
     model = replace(quick.model, vocab_size=500, dropout=0.0)
@@ -82,11 +86,10 @@ def _trial(corpus: Corpus, device: str, precision: str) -> Trial:
         checkpoints=1,
         average_last=1,
     )
-    where = choose_device(device)
-    hardware = describe(where, choose_precision(where, precision))
+    hardware = describe(device, choose_precision(device, precision))
     try:
         result = train(corpus, recipe, device=device, precision=precision, verbose=False)
-        if _translations(corpus, where) != _translations(corpus, torch.device("cpu")):
+        if _translations(corpus, device) != _translations(corpus, CPU):
             return Trial(
                 hardware, fault="the shipped model translates differently than on the CPU."
             )

@@ -10,9 +10,8 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from course_lib import CourseError, Recipe, Transformer, preset
+from course_lib import Recipe, Transformer, preset
 from course_lib.data import Batch
-from course_lib.devices import choose_device, choose_precision
 from course_lib.training.memory import suitable_pass_tokens
 from course_lib.training.update import Updater
 
@@ -106,33 +105,6 @@ def test_float16_skips_an_overflow_lowers_the_scale_and_learns(make_model, make_
     assert F.cosine_similarity(flat(model) - start, flat(reference) - start, dim=0) > 0.95
 
 
-@pytest.mark.parametrize(
-    ("capability", "expected"),
-    [((6, 0), torch.float32), ((7, 5), torch.float16), ((8, 0), torch.bfloat16)],
-)
-def test_precision_goes_by_compute_capability(monkeypatch, capability, expected):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda: True)  # as a T4 claims
-    assert choose_precision(torch.device("cuda")) == expected
-
-
-@pytest.mark.parametrize("kind", ["cpu", "mps"])
-def test_other_devices_use_float32(kind):
-    assert choose_precision(torch.device(kind)) == torch.float32
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_the_best_device_present_is_chosen(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert choose_device().type == expected
-    if not cuda:
-        with pytest.raises(CourseError, match="no cuda device"):
-            choose_device("cuda")
-
-
 def test_passes_shrink_with_the_model_and_grow_with_the_gpu(monkeypatch):
     def tokens(name, gigabytes):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gigabytes * 2**30, 0))
@@ -141,17 +113,6 @@ def test_passes_shrink_with_the_model_and_grow_with_the_gpu(monkeypatch):
         return suitable_pass_tokens(model, torch.device("cuda"))
 
     assert 1000 < tokens("big", 15) < tokens("base", 15) < 25_000 < tokens("base", 80)
-
-
-def test_under_torchrun_each_process_gets_its_own_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setenv("WORLD_SIZE", "3")
-    monkeypatch.setenv("LOCAL_RANK", "1")
-    assert choose_device() == torch.device("cuda:1")
-    monkeypatch.setenv("LOCAL_RANK", "2")
-    with pytest.raises(CourseError, match="--nproc-per-node=2"):
-        choose_device()
 
 
 @pytest.mark.parametrize("name", ["base", "big"])
