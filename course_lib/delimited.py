@@ -7,22 +7,22 @@ from statistics import mode
 
 # The less likely a separator is inside a cell, the earlier it comes, and so it wins a tie.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-ROW = re.compile(r'(?:"[^"]*"|[^\r\n])+')  # a quoted cell can hold line breaks
-SAMPLE_CHARACTERS, SAMPLE_ROWS, ROW_CHARACTERS = 100_000, 100, 2000
+QUOTED = re.compile(r"""(?:"[^"\t]*")+|["']""")
+SAMPLE_CHARACTERS, SAMPLE_ROWS = 100_000, 100
 
 
 def separator_of(text: str) -> str:
     """What stands between the cells: a comma, if nothing does.
 
-    The sniffer sees one row at a time, and the rows vote, from the bottom up. Given them all at
-    once, it gives up on any table that has a title or a short row.
+    The sniffer gives up on a table with a title or a short row, and takes the commas round quoted
+    speech for separators. So it sees one row at a time, with nothing in quotes, and the rows vote.
     """
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
-    rows = ROW.findall(text[:SAMPLE_CHARACTERS])
-    rows = [row[:ROW_CHARACTERS].replace("\n", " ") for row in rows]
+    rows = QUOTED.sub("x", text[:SAMPLE_CHARACTERS]).splitlines()
     rows = [row for row in rows if SEPARATORS.keys() & set(row)][:SAMPLE_ROWS] or [","]
-    return mode(sniffer.sniff(row, "".join(SEPARATORS)).delimiter for row in reversed(rows))
+    votes = [sniffer.sniff(row, "".join(SEPARATORS)).delimiter for row in rows]
+    return mode(reversed(votes))  # a title loses a tie
 
 
 def read_rows(text: str) -> list[list[str]]:
