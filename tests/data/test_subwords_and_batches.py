@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from course_lib import CourseError
-from course_lib.data import UNKNOWN_ID, Batch, Pair, Vocabulary, token_batches
+from course_lib.data import UNKNOWN_ID, Batch, Pair, Vocabulary, sample_captions, token_batches
 from course_lib.data import vocabulary as vocabulary_module
 from course_lib.data.batches import EncodedPairs
 
@@ -86,3 +86,25 @@ def test_a_vocabulary_grows_for_a_large_script_and_no_other(sentences):
     assert len(vocabulary) == len(set("".join(chinese))) + 5 + 50
     assert [vocabulary.decode(vocabulary.encode(s)) for s in chinese] == chinese
     assert len(Vocabulary.train(sentences, 100, grow=True)) == 100
+
+
+def test_a_vocabulary_is_learned_from_one_long_string_as_from_its_lines():
+    lines = [sentence for pair in sample_captions() for sentence in pair]
+    from_lines = Vocabulary.train(lines, 500)
+    for text in ([" ".join(lines)], "\n".join(lines)):
+        vocabulary = Vocabulary.train(text, 500)
+        assert len(vocabulary) == 500
+        assert vocabulary.pieces(range(500)) == from_lines.pieces(range(500))
+
+
+def test_a_long_text_without_spaces_is_learned_from():
+    vocabulary = Vocabulary.train(["我们今天去学校。" * 10_000], 20)
+    assert len(vocabulary.encode("我们今天去学校")) < 7
+
+
+def test_layout_marks_are_not_learned_and_joiners_are_kept():
+    lines = ["a football player", "می\u200cخواهم", "👩\u200d🚀"]
+    vocabulary = Vocabulary.train(lines, 40)
+    marked = ["a foot\u00adball\u200e player", *lines[1:]]
+    assert Vocabulary.train(marked, 40).serialised == vocabulary.serialised
+    assert [vocabulary.decode(vocabulary.encode(line)) for line in marked] == lines
