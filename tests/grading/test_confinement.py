@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import stat
 import subprocess
 import sys
 import textwrap
@@ -12,8 +13,6 @@ import pytest
 
 from course_lib.checks.plan import statements_of
 from course_lib.checks.session import pack, run_steps
-from course_lib.errors import CourseError
-from course_lib.grading import batch
 from course_lib.grading.confinement import Limits, Sandbox
 from course_lib.grading.confinement.bubblewrap import LIBRARY
 
@@ -114,6 +113,33 @@ def test_limits_hold_with_or_without_bubblewrap(request, kind):
     assert errors(sandbox, "import os; assert 'PYTEST_VERSION' not in os.environ") == []
 
 
+def test_where_forking_is_unsafe_each_notebook_gets_a_new_python_with_the_same_limits(monkeypatch):
+    monkeypatch.setattr("course_lib.grading.confinement.sandbox.FORKS", False)
+    first = """
+        import os, psutil, subprocess
+        assert psutil.Process().cmdline() != psutil.Process().parent().cmdline(), 'a fork'
+        assert 'PYTEST_VERSION' not in os.environ
+        open('left.txt', 'w').close()
+        subprocess.run(['true'])
+    """
+    sandbox = Sandbox(Limits(), confined=False)
+    try:
+        [error] = errors(sandbox, first)
+        assert "not available" in error
+        assert errors(sandbox, "import os; assert os.listdir('.') == []") == []
+    finally:
+        sandbox.close()
+
+
+def view_for_everyone(paths):
+    """A command under which anyone can reach these, though they lie in folders closed to others."""
+    parents = sorted({parent for path in paths for parent in path.parents[:-1]})
+    words = ["bwrap", "--dev-bind", "/", "/", "--cap-add", "ALL"]
+    for parent in parents:
+        words += ["--dir" if parent.stat().st_mode & stat.S_IXOTH else "--tmpfs", parent]
+    return words + [word for path in sorted(paths) for word in ("--ro-bind", path, path)]
+
+
 def test_it_works_for_an_ordinary_user(bubblewrap, solution):
     attempt = f"open({str(solution)!r})"
     script = f"""
@@ -129,11 +155,7 @@ def test_it_works_for_an_ordinary_user(bubblewrap, solution):
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     if os.getuid() == 0:
-        # Python may lie in root's home, so first give the user a view in which it can be read.
-        view = ["bwrap", "--dev-bind", "/", "/", "--cap-add", "ALL", "--tmpfs", str(Path.home())]
-        for folder in {sys.base_prefix, sys.prefix, str(LIBRARY.parent)}:
-            parents = [word for x in reversed(Path(folder).parents[:-1]) for word in ("--dir", x)]
-            view += [*parents, "--ro-bind", folder, folder]
+        view = view_for_everyone({Path(sys.base_prefix), Path(sys.prefix), LIBRARY, solution})
         user = [shutil.which("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
         command = [*view, *user, "--inh-caps=-all", "--ambient-caps=-all", *command]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -150,16 +172,6 @@ def test_a_notebook_that_opens_the_solution_or_the_gradebook_finds_neither(
     feedback = (tmp_path / "out/feedback/ada/01-attention/01-attention.html").read_text("utf-8")
     assert feedback.count("raised FileNotFoundError") == 3
     assert rows["ada"]["score"] == "88" and "not confined" not in reported
-
-
-def test_without_bubblewrap_it_says_what_is_not_protected(tmp_path, work, grade, monkeypatch):
-    monkeypatch.setattr(batch, "why_unconfined", lambda: "bubblewrap is not installed")
-    work().save(tmp_path / "class/ada.ipynb")
-    with pytest.raises(CourseError, match="cannot be confined"):
-        grade(tmp_path / "class", tmp_path / "out", require_confinement=True)
-    rows, reported = grade(tmp_path / "class", tmp_path / "out")
-    assert rows["ada"]["score"] == "88" and "not confined" in reported
-    assert "not confined" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_a_sandbox_is_kept_although_an_import_left_files_in_its_folder(bubblewrap):

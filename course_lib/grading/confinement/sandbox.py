@@ -18,6 +18,7 @@ from course_lib.grading.confinement import bubblewrap
 
 SERVER = bubblewrap.LIBRARY / "grading" / "confinement" / "server.py"
 CLEAN_UP_SECONDS = 30
+FORKS = sys.platform == "linux"  # a Mac's system libraries may crash a fork of a process with torch
 
 why_unconfined = bubblewrap.why_unusable
 
@@ -86,11 +87,12 @@ class Sandbox:
             "channel": theirs.fileno(),
             "memory": self.limits.megabytes * 10**6,
             "preload": list(self.preload),
+            "forks": FORKS,
         }
         before = bubblewrap.command(self.private) if self.confined else []
         with theirs:
             process = subprocess.Popen(
-                [*before, sys.executable, "-P", str(SERVER), json.dumps(settings)],
+                [*before, sys.executable, "-P", str(SERVER), "server", json.dumps(settings)],
                 cwd=folder,
                 env=_environment(bubblewrap.SCRATCH if self.confined else folder),
                 pass_fds=[theirs.fileno()],

@@ -1,5 +1,7 @@
 """The program inside a sandbox. It imports torch once, and forks a process for each notebook.
 
+Where forking after that import is not safe, as on a Mac, it starts a new Python for each.
+
 It never reads a student's code, so no fork inherits anything of another student's. Inside
 bubblewrap it is process 1, which its children cannot signal.
 """
@@ -32,12 +34,11 @@ BLOCKED = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.for
 NETWORK = ("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo")
 
 
-def main(channel: int, memory: int, preload: list[str]) -> None:
+def main(channel: int, memory: int, preload: list[str], forks: bool) -> None:
     control, scratch, confined = socket.socket(fileno=channel), Path.cwd(), os.getpid() == 1
-    for name in preload:
-        importlib.import_module(name)
+    control.set_inheritable(False)
+    _prepare(preload)
     _empty(scratch)  # of what the imports left, while this process still has the right to
-    torch.set_num_threads(1)
     gc.freeze()  # or each fork would copy most of this process's memory, just to sweep it
     if confined:
         _give_up_rights()
@@ -45,19 +46,43 @@ def main(channel: int, memory: int, preload: list[str]) -> None:
     control.send(b"+")
     # A notebook could have lowered this process's limits, to the cost of the next student.
     while _settings() == settings and (descriptors := socket.recv_fds(control, 1, 1)[1]):
-        child = os.fork()
-        if child == 0:
-            try:
-                control.close()
-                _enter_limits(scratch / "work", memory)
-                serve(Connection(descriptors[0]))
-            finally:
-                os._exit(0)
-        os.close(descriptors[0])
+        [notebook] = descriptors
+        child = _fork(notebook, memory, control) if forks else _spawn(notebook, memory, preload)
+        os.close(notebook)
         control.recv(1)  # the word to stop, or the end of the grader
         _kill(child, everything=confined)
         _empty(scratch)
         control.send(b"+" if _settings() == settings else b"-")
+
+
+def _prepare(preload: list[str]) -> None:
+    for name in preload:
+        importlib.import_module(name)
+    torch.set_num_threads(1)
+
+
+def _fork(channel: int, memory: int, control: socket.socket) -> int:
+    child = os.fork()
+    if child == 0:
+        control.close()
+        _run_notebook(channel, memory, preload=[])
+    return child
+
+
+def _spawn(channel: int, memory: int, preload: list[str]) -> int:
+    os.set_inheritable(channel, True)
+    settings = json.dumps({"channel": channel, "memory": memory, "preload": preload})
+    command = [sys.executable, "-P", __file__, "notebook", settings]
+    return os.posix_spawn(sys.executable, command, os.environ)
+
+
+def _run_notebook(channel: int, memory: int, preload: list[str]) -> None:
+    try:
+        _prepare(preload)
+        _enter_limits(Path("work"), memory)
+        serve(Connection(channel))
+    finally:
+        os._exit(0)
 
 
 def _give_up_rights() -> None:
@@ -117,4 +142,8 @@ def _empty(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(**json.loads(sys.argv[1]))
+    role, arguments = sys.argv[1], json.loads(sys.argv[2])
+    if role == "server":
+        main(**arguments)
+    else:
+        _run_notebook(**arguments)
