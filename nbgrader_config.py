@@ -15,3 +15,7 @@ c.Execute.timeout = 120
 c.OverwriteCells.add_missing_cells = True
 c.IgnorePattern.enabled = True
 c.IgnorePattern.pattern = r"(?s)."
+
+# For Build the Transformer's assignments, `course grade` replaces these two steps.
+c.Autograde.exporter_class = "course_lib.grading.stock_guards.AutogradeGuard"
+c.GenerateFeedback.exporter_class = "course_lib.grading.stock_guards.FeedbackGuard"

@@ -18,6 +18,14 @@ NEW_CONFIG = b"""\
 # Written by `course grade`. Run nbgrader's own commands from this folder.
 c = get_config()
 """
+GUARDS = {
+    "Autograde": "course_lib.grading.stock_guards.AutogradeGuard",
+    "GenerateFeedback": "course_lib.grading.stock_guards.FeedbackGuard",
+}
+GUARD_SETTINGS = (
+    "\n# For Build the Transformer's assignments, `course grade` replaces these two steps.\n"
+    + "".join(f'c.{step}.exporter_class = "{guard}"\n' for step, guard in GUARDS.items())
+).encode()
 OURS = ".assembled"  # marks a folder under submitted/ that holds no original
 
 
@@ -30,11 +38,14 @@ class Workspace:
         if not (self.root / CONFIG).is_file():
             if root.is_dir() and any(x.suffix != PARTIAL_SUFFIX for x in root.glob("[!.]*")):
                 raise CourseError(f"{root} holds other files. Give --out a new or empty folder.")
-            write_atomically(self.root / CONFIG, NEW_CONFIG)
+            write_atomically(self.root / CONFIG, NEW_CONFIG + GUARD_SETTINGS)
         try:
             self.config: Config = PyFileConfigLoader(CONFIG, str(self.root)).load_config()
         except Exception as error:
             raise CourseError(f"{self.root / CONFIG} has an error: {error!r}") from error
+        self.notices: list[str] = []
+        if any(self.config[step].get("exporter_class") != GUARDS[step] for step in GUARDS):
+            self._add_guards()
         self.config.CourseDirectory.root = str(self.root)
         self.course = CourseDirectory(config=self.config)
         self.is_ours = (self.root / CONFIG).read_bytes().startswith(NEW_CONFIG.splitlines()[0])
@@ -79,6 +90,19 @@ class Workspace:
     def remember(self, **changes: Any) -> None:
         content = self.settings() | changes | {"format_version": FORMAT_VERSION}
         write_json(self.records / "settings.json", content)
+
+    def _add_guards(self) -> None:
+        """Append in place, which keeps the instructor's lines and the file's permissions."""
+        path = self.root / CONFIG
+        try:
+            with path.open("ab") as file:
+                file.write(GUARD_SETTINGS)
+        except OSError as error:
+            raise CourseError(f"Could not write {path}: {error.strerror}.") from error
+        self.notices.append(
+            f"Two settings were added to {CONFIG}. They switch off nbgrader's own Autograde and "
+            "Generate Feedback for this course's assignments."
+        )
 
     def _file(self, step: str, student_id: str, suffix: str) -> Path:
         folder = self.course.format_path(step, student_id, self.assignment)

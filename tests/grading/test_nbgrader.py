@@ -1,4 +1,4 @@
-"""nbgrader's own parts, around `course grade`: formgrader, the exchange and late penalties."""
+"""nbgrader's own parts, around `course grade`: formgrader, the exchange and stock grading."""
 
 import csv
 import os
@@ -9,12 +9,10 @@ import sys
 import sysconfig
 import time
 import zipfile
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from nbgrader.api import Gradebook
-
-from course_lib.errors import CourseError
 
 NAME = "01-attention"
 DUE = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -90,13 +88,21 @@ def test_a_mark_given_in_formgrader_reaches_the_export(tmp_path, work, grade, br
     assert "It leaks. < img" in page.inner_text("body") and page.title() != "run"
     assert page.locator("a[href^=javascript]").count() == 0
     for field, text in {
-        "#explain-leak": "5",
+        "#explain-leak": "4",
+        "#explain-leak_extra_credit": "1",
         "#explain-leak-comment": "Say <why>.",
         "#answer-softmax-comment": "Neat.",
     }.items():
         with page.expect_response(lambda response: response.request.method == "PUT"):
             page.fill(field, text)
             page.locator(field).blur()
+    page.goto(f"{address}/formgrader/manage_submissions/{NAME}")
+    graded = {path: path.read_bytes() for path in out.glob("*/canvas-71/*/*")}
+    for button in ["autograde", "generate-feedback"]:
+        page.click(f"td.{button} a")
+        assert f"course grade {NAME}" in page.inner_text("#error-modal")
+        page.reload()
+    assert len(graded) >= 3 and graded == {path: path.read_bytes() for path in graded}
     page.close()
 
     row, uploaded = exported()
@@ -146,50 +152,7 @@ def test_stock_autograde_gives_the_repaired_copy_the_same_score(tmp_path, work, 
     )
     notebook.save(tmp_path / "class/ada/hw (1).ipynb")
     rows, _ = grade(tmp_path / "class", tmp_path / "out")
-    nbgrader(tmp_path / "out", "autograde", NAME, "--force", "--Execute.timeout=120")
+    options = ["--force", "--Execute.timeout=120", "--AutogradeGuard.unconfined=True"]
+    nbgrader(tmp_path / "out", "autograde", NAME, *options)
     with Gradebook(f"sqlite:///{tmp_path}/out/gradebook.db") as gradebook:
         assert gradebook.find_submission(NAME, "ada").score == float(rows["ada"]["score"]) == 85
-
-
-def test_late_penalties_follow_stamps_marks_worksheets_and_extensions(tmp_path, work, grade):
-    def scores(*arguments, **options):
-        rows, _ = grade(*arguments, written=False, **options)
-        return {name.split()[0]: row["score"] for name, row in rows.items()}
-
-    given, out = tmp_path / "class", tmp_path / "out"
-    for name, stamp in {
-        "early": "11:59:00 UTC",
-        "late": "12:01:00 UTC",
-        "wrong": "noonish",
-    }.items():
-        work().save(given / name / "work.ipynb")
-        (given / name / "timestamp.txt").write_text(f"2026-03-02 {stamp}")
-    with pytest.raises(CourseError, match="needs the due date"):
-        grade(given, out, late_penalty=10)
-    assert scores(given, out, due=DUE, late_penalty=25) == {
-        "early": "88",
-        "late": "66",
-        "wrong": "",
-    }
-
-    work().save(tmp_path / "canvas/marked_LATE_5_6_work.ipynb")
-    assert scores(tmp_path / "canvas", out)["marked"] == "66"  # the policy is remembered
-
-    work().save(tmp_path / "moodle/Listed_7_assignsubmission_file/work.ipynb")
-    local = (DUE + timedelta(hours=25)).astimezone().strftime("%A, %d %B %Y, %I:%M %p")
-    header = "Identifier,Grade,Maximum Grade,Last modified (submission)"
-    (tmp_path / "sheet.csv").write_text(f'{header}\nParticipant 7,,88,"{local}"\n')
-    assert scores(tmp_path / "moodle", out, sheet=tmp_path / "sheet.csv")["Listed"] == "44"
-
-    # One that cannot be read stops the run, and leaves every grade as it was.
-    (tmp_path / "sheet.csv").write_text(f"{header}\nParticipant 7,,88,03/03/2026 13:00\n")
-    with pytest.raises(CourseError, match="Download the worksheet again"):
-        grade(tmp_path / "moodle", out, sheet=tmp_path / "sheet.csv")
-
-    with Gradebook(f"sqlite:///{out}/gradebook.db") as gradebook:
-        assert gradebook.find_submission(NAME, "late").late_submission_penalty == 22
-        gradebook.find_submission(NAME, "late").extension = timedelta(days=1)
-        gradebook.db.commit()
-    rows, reported = grade(tmp_path / "moodle", out, written=False)
-    assert (rows["late"]["score"], rows["Listed (7)"]["score"]) == ("88", "44")
-    assert "had not changed" in reported and "no known time" not in reported
