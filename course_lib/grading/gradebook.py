@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from nbgrader.api import Gradebook, MissingEntry, SubmittedNotebook
+from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedNotebook
 from nbgrader.converters import GenerateAssignment
 from nbgrader.converters.base import NbGraderException
 from nbgrader.coursedir import CourseDirectory
@@ -27,11 +27,16 @@ SILENT = logging.Logger("nbgrader", level=logging.CRITICAL)
 
 
 class Mark(NamedTuple):
-    points: float
+    points: float  # without the extra credit; both are 0 while the mark is pending
+    extra_credit: float
     automatic: float | None
     by_hand: bool
     pending: bool
     comment: str
+
+    @property
+    def earned(self) -> float:
+        return self.points + self.extra_credit
 
 
 class Marks:
@@ -53,28 +58,24 @@ class Marks:
             notebook.student.last_name = student.name.replace("<", "‹")[:128]
         for grade in notebook.grades:
             score = scores[grade.name]
-            if grade.manual_score is None:
+            if not _is_by_hand(grade):
                 grade.needs_manual_grade = score is None
             elif grade.name in changed or grade.auto_score != score:
                 grade.needs_manual_grade = True
             grade.auto_score = score
+        for comment in notebook.comments:
+            if comment.manual_comment and _graded_cell(comment.name) in changed:
+                # Formgrader shows this one in grey, in the empty box. No student sees it.
+                comment.auto_comment = f"On an earlier answer: {comment.manual_comment}"
+                comment.manual_comment = None
         self.gradebook.db.commit()
 
     def read(self, student: Student) -> dict[str, Mark]:
         notebook = self.notebook(student)
         if notebook is None:
             return {}
-        comments = {each.name: each.manual_comment or "" for each in notebook.comments}
-        return {
-            grade.name: Mark(
-                grade.score,
-                grade.auto_score,
-                grade.manual_score is not None,
-                grade.needs_manual_grade,
-                comments.get(grade.name.replace(TEST_PREFIX, ANSWER_PREFIX, 1), ""),
-            )
-            for grade in notebook.grades
-        }
+        comments = {_graded_cell(x.name): x.manual_comment or "" for x in notebook.comments}
+        return {grade.name: _mark(grade, comments.get(grade.name, "")) for grade in notebook.grades}
 
     def agree_with(self, record: Record) -> bool:
         """Whether the gradebook still holds the automatic points that the record explains."""
@@ -89,6 +90,24 @@ class Marks:
             )
         except MissingEntry:
             return None
+
+
+def _mark(grade: Grade, comment: str) -> Mark:
+    by_hand = _is_by_hand(grade)
+    if grade.needs_manual_grade:  # whatever it holds was given to something else, or is unfinished
+        return Mark(0, 0, grade.auto_score, by_hand, pending=True, comment="")
+    points = grade.auto_score if grade.manual_score is None else grade.manual_score
+    return Mark(points or 0, grade.extra_credit or 0, grade.auto_score, by_hand, False, comment)
+
+
+def _is_by_hand(grade: Grade) -> bool:
+    return grade.manual_score is not None or bool(grade.extra_credit)
+
+
+def _graded_cell(answer: str) -> str:
+    """A comment belongs to an answer's cell, and the points for code to its test cell."""
+    is_code = answer.startswith(ANSWER_PREFIX)
+    return TEST_PREFIX + answer.removeprefix(ANSWER_PREFIX) if is_code else answer
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A student's feedback and the class report, each one HTML file that needs nothing else."""
 
+import re
 import statistics
 from collections import Counter
 from pathlib import Path
@@ -30,8 +31,20 @@ TEMPLATES.filters |= {"number": number, "prose": lambda text: Markup(prose(text)
 
 def feedback_page(record: Record, total: Total, key: AnswerKey) -> bytes:
     template = TEMPLATES.get_template("feedback.html")
-    page = template.render(record=record, total=total, key=key, prefix=TEST_PREFIX)
+    findings = {name: _without_points(x.html, x.status) for name, x in record.verdicts.items()}
+    page = template.render(
+        record=record, total=total, key=key, prefix=TEST_PREFIX, findings=findings
+    )
     return page.encode(errors="replace")
+
+
+def _without_points(html: str, status: str) -> Markup:
+    """The checker's own points may have been overruled or scaled. The page gives the gradebook's.
+
+    The judge made this HTML, and escaped whatever came from the student.
+    """
+    verdict = re.sub(r"<strong>.*?</strong>", f"Automatic check: {status}", html, count=1)
+    return Markup(re.sub(r"(<div>[✓✗] [^<]*) \(\d+\)</div>", r"\1</div>", verdict))
 
 
 class Lesson(NamedTuple):

@@ -33,9 +33,12 @@ def add_up(
         return Total(Grade(name, "needs review", None, most, reason), {})
 
     found = {x: mark for x, mark in marks.read(record.student).items() if x in counted}
+    if slips := [slip for x, mark in found.items() for slip in _slips(x, mark, counted[x])]:
+        reason = f"Held back: {'; '.join(slips)}. Correct it in formgrader, and grade again."
+        return Total(Grade(name, "needs review", None, most, reason), {})
     ignored = tuple(key.points.keys() - counted.keys())
     notes = [note for note in record.notes if not any(each in note for each in ignored)]
-    score = sum(mark.points for mark in found.values())
+    score = sum(mark.earned for mark in found.values())
     days, share = late.apply(record.student)
     lateness = f"Late by up to {days} day{'s' * (days > 1)}" if days else ""
     if share:
@@ -45,11 +48,18 @@ def add_up(
         notes.append(f"{number(pending)} points are pending, to be marked by hand.")
     if stale := [x for x, mark in found.items() if mark.pending and mark.by_hand]:
         notes.append(f"Marked before it changed, so mark it again: {', '.join(stale)}.")
-    if excess := [x for x, mark in found.items() if not 0 <= mark.points <= counted[x]]:
-        notes.append(
-            f"The mark is outside its range, perhaps as extra credit: {', '.join(excess)}."
-        )
+    if extra := sum(mark.extra_credit for mark in found.values()):
+        notes.append(f"The score includes extra credit of {number(extra)}.")
     grade = Grade(
         name, record.status, round(score * (1 - share), 2), most, " ".join(notes), pending
     )
     return Total(grade, found, lateness)
+
+
+def _slips(name: str, mark: Mark, most: float) -> list[str]:
+    """Extra credit has a range too, since its box in formgrader is next to the mark's."""
+    return [
+        f"the {kind} for {name} is {value:g}, outside 0 to {number(most)}"
+        for kind, value in [("mark", mark.points), ("extra credit", mark.extra_credit)]
+        if not 0 <= round(value, 6) <= most  # scaled points may be off in their last digit
+    ]
