@@ -13,6 +13,7 @@ import click
 from _ext.paths import BUILD_COMMAND, ROOT
 from _ext.publishing import publish
 from _ext.publishing.folder import written_before
+from _ext.publishing.freshness import require_fresh
 from _ext.publishing.repository import Repository, configured_repository
 
 from course_lib.errors import CourseError
@@ -22,11 +23,13 @@ FOLDER = click.Path(path_type=Path)
 
 @click.command(help=__doc__)
 @click.option("--out", type=FOLDER, default="public", show_default=True, help="Where to write.")
-@click.option("--site", type=FOLDER, help="Use this built site, and do not build the book.")
+@click.option("--site", type=FOLDER, help="Use this built site, if it is up to date.")
 def main(out: Path, site: Path | None) -> None:
     try:
         repository = configured_repository(ROOT)
         written_before(out)  # a wrong folder is refused now, and not after the build
+        if site:
+            require_fresh(site, ROOT)
         publish(site or build_site(), out, repository)
     except (CourseError, OSError) as error:
         raise click.ClickException(str(error)) from error

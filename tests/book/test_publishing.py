@@ -14,12 +14,14 @@ from _ext.downloads import download_name
 from _ext.paths import ROOT, assignments, labs, notebook_pages
 from _ext.publishing import publish
 from _ext.publishing.folder import MANIFEST
+from _ext.publishing.freshness import RECORD, require_fresh
 from _ext.publishing.leaks import refuse_leaks
 from _ext.publishing.repository import Repository, configured_repository, parse_repository
 from _ext.wheel import wheel_name
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
+from sphinx.application import Sphinx
 
 from course_lib.errors import CourseError
 
@@ -154,6 +156,35 @@ def test_the_command_refuses_in_one_line(tmp_path):
     assert re.fullmatch(r"Error: .* not made by this command\..*\n", refused.stderr)
 
 
+def test_the_command_refuses_a_site_of_unknown_age(tmp_path):
+    site, public = small_site(tmp_path / "site", "book/start"), tmp_path / "public"
+    command = [sys.executable, ROOT / "book/publish.py", "--site", site, "--out", public]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 1 and "Leave out --site" in refused.stderr
+    assert not public.exists()
+
+
+def test_a_site_is_fresh_until_a_source_changes_or_a_build_warns(tmp_path):
+    def build():
+        Sphinx(root, root, site, tmp_path / "doctrees", "text", status=None, warning=None).build()
+
+    settings = "extensions = ['_ext.publishing.freshness']; root_doc = 'book/index'"
+    sources = {"conf.py": settings, "book/index.rst": "A page.", "assignments/a/a.ipynb": "old"}
+    root, site = fill(tmp_path / "course", sources), tmp_path / "site"
+    build()
+    fill(root, sources | {"book/__pycache__/a.pyc": "", "assignments/.ipynb_checkpoints/a": ""})
+    require_fresh(site, root)
+    for name in ["assignments/a/a.ipynb", "course_lib/added.py"]:
+        with pytest.raises(CourseError, match=f"{name} has changed"):
+            require_fresh(site, fill(root, {name: "new"}))
+        build()
+        require_fresh(site, root)
+    fill(root, {"book/index.rst": ":doc:`nowhere`"})
+    build()
+    with pytest.raises(CourseError, match="without warnings"):
+        require_fresh(site, root)
+
+
 def secret(start_of_id):
     cells = nbformat.read(SOLUTIONS / "01-attention/01-attention.ipynb", as_version=4).cells
     source = next(cell.source for cell in cells if cell.id.startswith(start_of_id))
@@ -172,6 +203,7 @@ DISGUISES = {
     "lab.ipynb": lambda text: json.dumps({"source": text}).encode(),
     "library.whl": zipped,
     "from-powershell.txt": lambda text: text.encode("utf-16"),
+    "from-notepad.txt": lambda text: f"Lösung\n{text}".encode("cp1252", errors="replace"),
 }
 
 
@@ -225,6 +257,10 @@ def test_every_notebook_opens_in_colab_and_knows_where_the_wheel_is(published):
         cells = nbformat.read(published / "downloads" / name, as_version=4).cells
         install = next(cell.source for cell in cells if cell.cell_type == "code")
         assert f'\nWHEEL_URL = "{RAW}downloads/{wheel_name()}"' in install
+
+
+def test_the_books_build_records_its_sources(site):
+    assert "book/start.md" in json.loads((site / RECORD).read_bytes())
 
 
 def test_nothing_of_the_build_or_the_repository_is_published(published):

@@ -5,7 +5,6 @@ with coloured code or in a zip. This catches accidents. It does not catch an ans
 reworded, or one of only a few words.
 """
 
-import codecs
 import html
 import io
 import re
@@ -17,10 +16,12 @@ import nbformat
 
 from course_lib.errors import CourseError
 from course_lib.files import reading
+from course_lib.plain_text import decode_text
 
 RUN_LENGTH = 8  # words
 FEWEST_RUNS = 12  # a passage with fewer might be in the book by chance
 HIDDEN_REGION = re.compile(r"### BEGIN (SOLUTION|HIDDEN TESTS)(.*?)### END \1", re.DOTALL)
+NOT_TEXT = (".png", ".jpg", ".ttf", ".woff2", ".safetensors", ".model", ".zip", ".whl")
 Runs = set[tuple[str, ...]]
 
 
@@ -34,7 +35,7 @@ def refuse_leaks(files: dict[str, bytes], solutions: Path, private_paths: list[P
     passages = [(file, runs_of(text)) for file in sources for text in secret_passages(file)]
     passages = [(file, runs) for file, runs in passages if len(runs) >= FEWEST_RUNS]
     for name, content in _unpacked(files):
-        text = _text_of(content)
+        text = _text_of(name, content)
         if path := _path_in(text, private_paths):
             raise CourseError(
                 f"{name} shows {path}, a folder of this computer. Remove it from the page or the "
@@ -55,9 +56,9 @@ def secret_passages(file: Path) -> Iterator[str]:
     if file.suffix == ".ipynb":
         yield from _answers_and_hidden_tests(file)
     elif file.suffix == ".md":
-        yield from re.split(r"\n\s*\n", _text_of(file.read_bytes()))
+        yield from re.split(r"\n\s*\n", _text_of(file.name, file.read_bytes()))
     else:
-        yield _text_of(file.read_bytes())
+        yield _text_of(file.name, file.read_bytes())
 
 
 def _answers_and_hidden_tests(notebook: Path) -> Iterator[str]:
@@ -89,13 +90,8 @@ def _path_in(text: str, paths: list[Path]) -> Path | None:
     return None
 
 
-def _text_of(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell writes it
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode()
-    except UnicodeError:  # a picture, a font or weights; or text in an older encoding
-        return "" if b"\0" in content else content.decode("latin-1")
+def _text_of(name: str, content: bytes) -> str:
+    return "" if name.endswith(NOT_TEXT) else decode_text(content).text
 
 
 def _unpacked(files: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:

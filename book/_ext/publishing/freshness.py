@@ -1,0 +1,46 @@
+"""Record what a site was built from, so that one with old notebooks is never published."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+from course_lib.errors import CourseError
+from course_lib.files import reading, write_json
+
+RECORD = ".sources.json"
+SOURCES = ["_config.yml", "pyproject.toml", "assignments/**/*", "book/**/*", "course_lib/**/*"]
+
+
+def require_fresh(site: Path, root: Path) -> None:
+    advice = "Leave out --site, and the book is built again."
+    if not (site / RECORD).is_file():
+        raise CourseError(f"{site} is not from a build that finished without warnings. {advice}")
+    with reading(site / RECORD) as path:
+        built_from = json.loads(path.read_bytes()).items()
+    if changed := built_from ^ source_digests(root).items():
+        raise CourseError(f"{min(changed)[0]} has changed since {site} was built. {advice}")
+
+
+def source_digests(root: Path) -> dict[str, str]:
+    """By content, since copying a folder or switching branches changes the files' times."""
+    names = [path.relative_to(root) for pattern in SOURCES for path in root.glob(pattern)]
+    return {
+        name.as_posix(): hashlib.sha256((root / name).read_bytes()).hexdigest()
+        for name in names
+        if (root / name).is_file()
+        and not any(x.startswith((".", "__pycache__")) for x in name.parts)
+    }
+
+
+def setup(app: Sphinx) -> None:
+    record = Path(app.outdir, RECORD)
+    record.unlink(missing_ok=True)
+    digests = source_digests(Path(app.srcdir))  # now, so that an edit during the build counts
+
+    def write_record(app: Sphinx, error: Exception | None) -> None:
+        if not error and not app._warncount:
+            write_json(record, digests)
+
+    app.connect("build-finished", write_record, priority=900)  # after the downloads are written
