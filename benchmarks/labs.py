@@ -24,6 +24,7 @@ from records import record
 
 from course_lib.files import write_json
 from course_lib.labs.lab import FINDINGS
+from course_lib.labs.storage import keep_number
 
 LABS = Path(__file__).parent.parent / "book" / "labs"
 SECTION = re.compile(r"^## \d+\. ", re.MULTILINE)
@@ -41,6 +42,7 @@ def main(name: str, runs: Path, threads: int, budget: float) -> None:
         raise click.BadParameter(f"Choose one of {', '.join(names)}.", param_hint="NAME")
     notebook = nbformat.read(LABS / f"{name}.ipynb", as_version=4)
     with tempfile.TemporaryDirectory() as folder:
+        keep_number(Path(folder, "runs", name), 1)  # so that records compare: student 1, ward 1
         try:
             sections = execute(notebook, folder, environment(threads, budget))
         except (CellExecutionError, DeadKernelError) as error:

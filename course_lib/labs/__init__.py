@@ -2,5 +2,6 @@
 
 from course_lib.labs.lab import Lab
 from course_lib.labs.live import LiveFigure
+from course_lib.labs.storage import own_number
 
-__all__ = ["Lab", "LiveFigure"]
+__all__ = ["Lab", "LiveFigure", "own_number"]

@@ -1,7 +1,7 @@
-"""The faults of lab 4. If you are taking that lab, this file spoils it."""
+"""What is done to lab 4's patients. The key, which names their faults, is in solutions/labs."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,17 +14,14 @@ from course_lib.model import Transformer, swap_block
 from course_lib.training import Recipe
 from course_lib.validation import require_whole
 
-__all__ = ["FAULTS", "Fault", "faults_of_class"]
-
 PATIENTS = "ABCDEF"
-IN_EVERY_CLASS = ("leaking mask", "unshifted targets", "no positions", "no warm-up")
+IN_EVERY_WARD = 4  # the first so many of FAULTS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fault:
-    """What is done to a run's model, recipe and corpus, and how one could have told."""
+    """What is done to a run's model, recipe and corpus."""
 
-    explanation: str
     model: Callable[[Transformer], Transformer] = lambda model: model
     recipe: Callable[[Recipe], Recipe] = lambda recipe: recipe
     corpus: Callable[[Corpus], Corpus] = lambda corpus: corpus
@@ -72,68 +69,27 @@ def _lose_a_line(corpus: Corpus) -> Corpus:
     return replace(corpus, train=[Pair(one.source, other.target) for one, other in following])
 
 
-FAULTS = {
-    "leaking mask": Fault(
-        "The causal mask hid nothing. Under teacher forcing the token to be guessed is the next "
-        "position's input, so the model learned to look it up, and its loss and accuracy flatter "
-        "it. In a search that position doesn't exist yet. The proof is that a change to one "
-        "target token reaches scores several places before it.",
-        model=partial(swap_block, name="causal_mask", replacement=_hide_no_future),
-    ),
-    "unshifted targets": Fault(
-        "The decoder was fed the very tokens that it had to predict, with no start token to push "
-        "them one place along. Copying is learned almost at once, and in a search the model "
-        "copies its own last token again and again. The mask is sound: a change to a target "
-        "token reaches the scores for that token, and none before them.",
-        model=_unshift,
-    ),
-    "no positions": Fault(
-        "The position table was all zeros. To the encoder a sentence is then a bag of tokens, so "
-        "reordering the source changes no score. The model still finds the words, and the causal "
-        "mask gives its decoder some sense of order, but it must guess who did what to whom.",
-        model=partial(swap_block, name="sinusoidal_positions", replacement=_blank_table),
-    ),
-    "no warm-up": Fault(
-        "The learning rate was at its peak from the first step. Adam's first updates move every "
-        "weight by about the whole rate, and a post-norm stack answers by giving all tokens "
-        "nearly the same vector, from which it seldom recovers. The code and the data are sound. "
-        "The proof is in the learning rate of the run's history.",
-        recipe=lambda recipe: recipe.changed(warmup_steps=0),
-    ),
-    "misaligned pairs": Fault(
-        "The German training file had lost its first line, so every sentence was paired with the "
-        "next one's translation. The source was then no help, and the model learned to write "
-        "German without it. The proof is in the training pairs, where a long sentence is no "
-        "likelier than a short one to have a long translation.",
-        corpus=_lose_a_line,
-    ),
-    "no padding mask": Fault(
-        "Attention could read the padding. Batches hold sentences of similar length, so there was "
-        "little of it in training, and the curves look well. But a translation now depends on "
-        "what else is in its batch. The proof is that padding the source changes the scores.",
-        model=partial(swap_block, name="padding_mask", replacement=_hide_no_padding),
-    ),
-    "dropout left on": Fault(
-        "Dropout ignored eval mode, as F.dropout does unless it is given `training`. The training "
-        "was sound, but every use of the model is noisy. The proof is that the same input gives "
-        "different scores twice running, which also sets off every other probe.",
-        model=_leave_dropout_on,
-    ),
-    "nothing wrong": Fault(
-        "This run had the control's code, recipe and data. It differs from the control by chance "
-        "alone, which shows how large a gap must be before it counts as a symptom."
-    ),
-}
+# Their order is part of every ward's number.
+FAULTS = (
+    Fault(model=partial(swap_block, name="causal_mask", replacement=_hide_no_future)),
+    Fault(model=_unshift),
+    Fault(model=partial(swap_block, name="sinusoidal_positions", replacement=_blank_table)),
+    Fault(recipe=lambda recipe: recipe.changed(warmup_steps=0)),
+    Fault(corpus=_lose_a_line),
+    Fault(model=partial(swap_block, name="padding_mask", replacement=_hide_no_padding)),
+    Fault(model=_leave_dropout_on),
+    Fault(),
+)
 
 
-def faults_of_class(class_number: int) -> dict[str, str]:
-    """Each patient's fault. Some faults are left out, so the last can't be had by elimination."""
-    require_whole("CLASS_NUMBER", class_number, minimum=0)
-    rng = random.Random(class_number)
+def deal(number: int) -> dict[str, int]:
+    """Each patient's place in FAULTS. Some are left out, so none can be had by elimination."""
+    require_whole("CLASS_NUMBER", number, minimum=0)
+    rng = random.Random(number)
 
-    def shuffled(names: list[str]) -> list[str]:
-        return sorted(names, key=lambda _: rng.random())  # only random() is stable across Pythons
+    def shuffled(places: Iterable[int]) -> list[int]:
+        return sorted(places, key=lambda _: rng.random())  # only random() is stable across Pythons
 
-    others = shuffled([name for name in FAULTS if name not in IN_EVERY_CLASS])
-    dealt = shuffled([*IN_EVERY_CLASS, *others][: len(PATIENTS)])
+    others = shuffled(range(IN_EVERY_WARD, len(FAULTS)))
+    dealt = shuffled([*range(IN_EVERY_WARD), *others][: len(PATIENTS)])
     return dict(zip(PATIENTS, dealt, strict=True))

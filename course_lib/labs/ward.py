@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from textwrap import fill
 from typing import Any
 
 import torch
@@ -13,14 +12,13 @@ from torch import Tensor
 from course_lib.data import Corpus, Pair, Vocabulary
 from course_lib.decoding import Translator
 from course_lib.errors import CourseError
-from course_lib.labs.faults import FAULTS, Fault, faults_of_class
+from course_lib.labs.faults import FAULTS, Fault, deal
 from course_lib.labs.lab import Lab
 from course_lib.labs.live import LiveFigure
 from course_lib.labs.runs import folder_name, stoppable
 from course_lib.model import Transformer
 from course_lib.training import Recipe, train
 from course_lib.training.checkpoint import CHECKPOINT
-from course_lib.validation import require_choice
 from course_lib.viz import Colour, house_figure
 
 __all__ = ["Patient", "Ward", "plot_losses", "plot_probe"]
@@ -42,7 +40,8 @@ class Ward:
     """A healthy control and the patients. The class number decides who has which fault."""
 
     def __init__(self, lab: Lab, corpus: Corpus, recipe: Recipe, class_number: int) -> None:
-        self._faults = {CONTROL: "nothing wrong", **faults_of_class(class_number)}
+        dealt = {name: FAULTS[place] for name, place in deal(class_number).items()}
+        self._faults = {CONTROL: Fault(), **dealt}
         self.lab, self.corpus, self.recipe = lab, corpus, recipe
         sentences = [sentence for pair in corpus.split("train") for sentence in pair]
         self.vocabulary = Vocabulary.train(sentences, recipe.model.vocab_size)
@@ -60,8 +59,8 @@ class Ward:
             histories = {CONTROL: patients[CONTROL].history} if patients else {}
             live.show(status, partial(plot_losses, histories | {name: history}))
 
-        for name, fault_name in self._faults.items():
-            fault, folder = FAULTS[fault_name], ward / name
+        for name, fault in self._faults.items():
+            folder = ward / name
             corpus, resume = fault.corpus(self.corpus), (folder / CHECKPOINT).exists()
             with stoppable():
                 result = train(
@@ -83,25 +82,6 @@ class Ward:
         histories = {name: patient.history for name, patient in patients.items()}
         live.show("All the runs have finished.", partial(plot_losses, histories), final=True)
         return patients
-
-    def check(self, diagnoses: Mapping[str, str]) -> None:
-        """Say which diagnoses are right, and explain those. An empty one is passed over."""
-        for name, diagnosis in diagnoses.items():
-            require_choice("A patient's name", name, self._faults)
-            require_choice(f"The diagnosis of {name}", diagnosis, ["", *FAULTS])
-        for name, diagnosis in diagnoses.items():
-            if not diagnosis:
-                print(f"{name}: no diagnosis yet.")
-            elif diagnosis == self._faults[name]:
-                self.reveal(name)
-            else:
-                print(f"{name}: not {diagnosis!r}. What would prove that, and did you see it?")
-
-    def reveal(self, name: str) -> None:
-        """Give a patient's fault away."""
-        require_choice("A patient's name", name, self._faults)
-        fault = self._faults[name]
-        print(fill(f"{name}: {fault}. {FAULTS[fault].explanation}", 96, subsequent_indent="   "))
 
 
 def _disguised(fault: Fault, model: Transformer) -> Transformer:

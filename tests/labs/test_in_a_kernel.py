@@ -20,7 +20,7 @@ from course_lib import preset, viz
 from course_lib.labs import Lab, LiveFigure
 
 lab = Lab("07-trial", budget=float(os.environ["COURSE_LAB_BUDGET"]))
-lab.note(beside=os.listdir(), data=os.environ["COURSE_DATA"], budget=lab.budget)
+lab.note(beside=os.listdir(lab.folder), data=os.environ["COURSE_DATA"], budget=lab.budget)
 """
 LIVE = """
 live, drawn = LiveFigure(), []
@@ -82,7 +82,7 @@ def test_the_stop_button_shows_advice_and_no_traceback(folder):
 def test_the_record_is_of_a_full_run_from_a_fresh_folder(folder):
     record = json.loads((folder / "lab_7.json").read_text())
     assert record["findings"] == {
-        "beside": [],
+        "beside": ["number.json"],
         "data": str(folder / "corpora"),
         "budget": 1,
         "drawn": ["first", "last"],

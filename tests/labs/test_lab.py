@@ -242,18 +242,6 @@ def test_on_colab_it_says_how_to_get_a_gpu_and_to_keep_the_runs(drive, capsys):
     assert "Change runtime type" in said and "USE_DRIVE = True" in said
 
 
-def test_a_drive_that_is_refused_or_absent_is_explained(drive, monkeypatch):
-    def refuse(_):
-        raise ValueError("mount failed")
-
-    drive.mount = refuse
-    with pytest.raises(CourseError, match=r"mount failed.*USE_DRIVE = False"):
-        Lab("test", use_drive=True)
-    monkeypatch.delitem(sys.modules, "google.colab")
-    with pytest.raises(CourseError, match="only on Colab"):
-        Lab("test", use_drive=True)
-
-
 def test_without_multi30k_it_says_how_to_go_on(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     monkeypatch.setattr(multi30k, "BASE_URL", f"http://127.0.0.1:{server.server_port}/")

@@ -13,6 +13,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from course_lib.labs.storage import keep_number
+
 ROOT = Path(__file__).parents[2]
 LABS = sorted((ROOT / "book/labs").glob("*.ipynb"))
 GUIDE_SECTIONS = [
@@ -34,6 +36,7 @@ def run_with_nbval(lab, corpus, folder):
     [settings] = [cell for cell in notebook.cells if cell.id == "settings"]
     settings.source = re.sub(r'CORPUS = "\w+"', f'CORPUS = "{corpus}"', settings.source)
     nbformat.write(notebook, folder / "lab.ipynb")
+    keep_number(folder / "runs" / lab.stem, 1)
     only_nbval = ["--disable-plugin-autoload", "-p", "nbval.plugin"]
     finished = subprocess.run(
         [sys.executable, "-m", "pytest", *only_nbval, "--nbval-lax", "--nbval-current-env"],
@@ -84,6 +87,14 @@ def test_it_installs_and_then_has_its_settings(lab):
     assert settings.id == "settings"
     assert 'BUDGET = float(os.environ.get("COURSE_LAB_BUDGET", "1"))' in settings.source
     assert f'lab = Lab("{lab.stem}", budget=BUDGET, use_drive=USE_DRIVE)' in settings.source
+
+
+@each_lab
+def test_by_default_it_keeps_work_and_shares_no_number(lab):
+    code = "\n".join(cell.source for cell in cells(lab, "code"))
+    assert "Save a copy in Drive" in cells(lab, "markdown")[0].source
+    assert ("\nUSE_DRIVE = True" in code) == ("minutes=" in code)  # if it trains anything
+    assert not re.search(r"^(STUDENT|CLASS_NUMBER|SEED) = \d", code, re.MULTILINE)
 
 
 @each_lab

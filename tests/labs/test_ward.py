@@ -1,14 +1,21 @@
-"""Each of lab 4's faults is in force, and nothing but a right diagnosis gives one away."""
+"""Each of lab 4's faults is in force as the key says, and nothing that students get names it."""
+
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
+from click.testing import CliRunner
 
 from course_lib import CourseError, preset
 from course_lib.data import Batch
 from course_lib.labs import Lab
-from course_lib.labs.faults import FAULTS, IN_EVERY_CLASS, faults_of_class
+from course_lib.labs.faults import FAULTS
 from course_lib.labs.ward import Ward, plot_probe
 
+ROOT = Path(__file__).parents[2]
+SCRIPT = runpy.run_path(str(ROOT / "solutions/labs/ward_key.py"))
+DIAGNOSES, key = SCRIPT["DIAGNOSES"], SCRIPT["key"]
 RECIPE = preset("tiny").changed(
     vocab_size=120, d_model=8, d_ff=8, encoder_layers=1, decoder_layers=1, optimiser="adam"
 )
@@ -47,14 +54,15 @@ def admit(small_corpus, tmp_path, monkeypatch):
 
 
 def test_the_tested_classes_have_every_fault():
-    assert {fault for n in CLASSES for fault in faults_of_class(n).values()} == set(FAULTS)
+    assert {fault for n in CLASSES for fault in key(n).values()} == set(DIAGNOSES)
+    assert len(DIAGNOSES) == len(FAULTS)
 
 
 @pytest.mark.parametrize("number", CLASSES)
 def test_each_patient_has_its_fault_alone_and_hides_it(admit, small_corpus, number, capsys):
     ward = admit(number)
     trained, reloaded = ward.train(minutes=NO_TIME), admit(number).train(minutes=NO_TIME)
-    for name, fault in {"control": "nothing wrong", **faults_of_class(number)}.items():
+    for name, fault in {"control": "nothing wrong", **key(number)}.items():
         for patients in (trained, reloaded):
             assert signs_of(patients[name], small_corpus) == {fault} - {"nothing wrong"}
         assert reloaded[name].history["train"] == trained[name].history["train"]
@@ -64,7 +72,7 @@ def test_each_patient_has_its_fault_alone_and_hides_it(admit, small_corpus, numb
     assert sorted(run.name for run in folder.iterdir()) == sorted(trained)
     assert len({frozenset(file.name for file in run.iterdir()) for run in folder.iterdir()}) == 1
     printed = "".join(capsys.readouterr())
-    assert not any(fault in printed for fault in FAULTS)
+    assert not any(fault in printed for fault in DIAGNOSES)
 
 
 def test_another_class_does_not_resume_this_ones_runs(admit, tmp_path):
@@ -75,33 +83,44 @@ def test_another_class_does_not_resume_this_ones_runs(admit, tmp_path):
 
 def test_the_unshifted_decoder_reads_what_it_must_predict(make_model, make_pairs):
     batch, sound = Batch.from_pairs(make_pairs([(3, 5), (4, 2)])), make_model()
-    broken = FAULTS["unshifted targets"].model(make_model())
+    broken = FAULTS[list(DIAGNOSES).index("unshifted targets")].model(make_model())
     assert broken(batch.source, batch.target_input).equal(sound(batch.source, batch.target_output))
 
 
 def test_every_class_has_the_main_faults_in_its_own_order():
-    deals = [tuple(faults_of_class(number).values()) for number in range(30)]
-    assert all(len(set(deal)) == 6 and set(IN_EVERY_CLASS) < set(deal) for deal in deals)
-    assert len(set(deals)) > 25 and {deal[0] for deal in deals} >= set(IN_EVERY_CLASS)
-    assert deals[7] == tuple(faults_of_class(7).values())
+    main = {"leaking mask", "unshifted targets", "no positions", "no warm-up"}
+    deals = [tuple(key(number).values()) for number in range(30)]
+    assert all(len(set(deal)) == 6 and main < set(deal) for deal in deals)
+    assert len(set(deals)) > 25 and {deal[0] for deal in deals} >= main
 
 
-def test_only_a_right_diagnosis_is_explained(admit, capsys):
-    ward, faults = admit(1), faults_of_class(1)
-    capsys.readouterr()
-    ward.check({"A": "", "B": faults["C"]})
-    printed = capsys.readouterr().out
-    assert "A: no diagnosis" in printed and "B: not" in printed
-    assert faults["A"] not in printed and faults["B"] not in printed
-    ward.check({"B": faults["B"]})
-    assert FAULTS[faults["B"]].explanation in " ".join(capsys.readouterr().out.split())
+def test_a_number_keeps_its_key_so_that_saved_runs_keep_theirs():
+    assert list(key(1).values()) == [
+        "nothing wrong",
+        "misaligned pairs",
+        "unshifted targets",
+        "leaking mask",
+        "no positions",
+        "no warm-up",
+    ]
+
+
+def test_the_library_names_no_diagnosis():
+    code = "".join(file.read_text("utf-8") for file in (ROOT / "course_lib/labs").glob("*.py"))
+    assert [name for name in DIAGNOSES if name in code] == []
+
+
+def test_the_script_draws_a_number_and_later_explains_the_same_key():
+    drawn = CliRunner().invoke(SCRIPT["main"]).output
+    number = drawn.split()[2]
+    assert drawn.splitlines()[1:] == [
+        f"  {name}: {fault}" for name, fault in key(int(number)).items()
+    ]
+    explained = CliRunner().invoke(SCRIPT["main"], [number, "--explain"]).output
+    assert DIAGNOSES[key(int(number))["A"]] in " ".join(explained.split())
 
 
 def test_mistakes_are_named(admit):
-    with pytest.raises(CourseError, match="diagnosis of A must be one of"):
-        admit(1).check({"A": "leaky mask"})
-    with pytest.raises(CourseError, match="name must be one of"):
-        admit(1).reveal("G")
     with pytest.raises(CourseError, match="CLASS_NUMBER"):
         admit("7b")
     with pytest.raises(CourseError, match="2 pieces"):
