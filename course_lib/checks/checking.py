@@ -7,10 +7,11 @@ from functools import lru_cache
 import torch
 
 from course_lib.checks.exercise import Case, Exercise, Trial
-from course_lib.checks.exercises import find_exercise
+from course_lib.checks.exercises import exercises_before, find_exercise
 from course_lib.checks.judge import judge
 from course_lib.checks.probe import probe
 from course_lib.checks.result import Result
+from course_lib.checks.source import helpers_of
 
 PUBLIC_SEED = 0
 
@@ -29,7 +30,14 @@ def check_cases(
 ) -> Result:
     with usual_defaults():
         trials = [Trial(case, probe(exercise, answer, case)) for case in cases]
-        return judge(exercise, trials, reveal=reveal)
+        return judge(exercise, trials, reveal=reveal, helpers=_check_helpers(exercise, answer))
+
+
+def _check_helpers(exercise: Exercise, answer: object) -> Iterator[Result]:
+    helpers = helpers_of(answer)
+    for earlier in exercises_before(exercise.name):
+        if earlier.name in helpers:
+            yield check(earlier.name, helpers[earlier.name])
 
 
 @lru_cache(maxsize=256)

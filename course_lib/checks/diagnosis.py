@@ -2,16 +2,29 @@
 
 import re
 
-from course_lib.checks.exercise import Answer, Exercise, Mistake, Trial
-from course_lib.checks.failures import first_failure
+from course_lib.checks import common_errors, common_results
+from course_lib.checks.exercise import Answer, Diagnosis, Exercise, Mistake, Trial
+from course_lib.checks.failures import expected_results, first_failure
+from course_lib.checks.modules import misfit_parameters
 from course_lib.checks.probe import observe
+from course_lib.checks.sections import where_to_read
 from course_lib.checks.values import close
 
 
-def diagnose(exercise: Exercise, trials: list[Trial]) -> Mistake | None:
-    """Find the known mistake that accounts for all the trials of one part, if there is one."""
-    failures = [(trial, first_failure(exercise, trial)) for trial in trials]
-    failed = [trial for trial, failure in failures if failure]
+def diagnose(exercise: Exercise, trials: list[Trial]) -> Diagnosis | None:
+    """What accounts for all the trials of one part. An exercise's own mistakes say the most."""
+    failed = [trial for trial in trials if first_failure(exercise, trial)]
+    if known := _known_mistake(exercise, trials, failed):
+        return Diagnosis(known.name, f"{known.explanation} {where_to_read(known.section)}")
+    return (
+        _discarded_result(failed)
+        or _common_error(failed)
+        or _common_result(exercise, failed)
+        or _unread_argument(exercise, failed)
+    )
+
+
+def _known_mistake(exercise: Exercise, trials: list[Trial], failed: list[Trial]) -> Mistake | None:
     alike = [
         mistake
         for mistake in exercise.mistakes
@@ -19,7 +32,8 @@ def diagnose(exercise: Exercise, trials: list[Trial]) -> Mistake | None:
     ]
     if alike:
         return alike[0] if len(alike) == 1 else None
-    well_formed = all(failure.well_formed for _, failure in failures if failure)
+    failures = (first_failure(exercise, trial) for trial in failed)
+    well_formed = all(failure.well_formed for failure in failures if failure)
     for mistake in exercise.mistakes:
         if mistake.error and all(re.search(mistake.error, _error(trial)) for trial in failed):
             return mistake
@@ -30,6 +44,61 @@ def diagnose(exercise: Exercise, trials: list[Trial]) -> Mistake | None:
         ):
             return mistake
     return None
+
+
+def _common_error(failed: list[Trial]) -> Diagnosis | None:
+    texts, facts = [_error(trial) for trial in failed], failed[0].observation.facts
+    if "error" not in facts:
+        return common_errors.explain(common_errors.WRONG_FORMS, texts)
+    # Any other error that the check's own code raises may be far from its cause.
+    if "line" in facts["error"] or facts["error"]["type"] == "RuntimeError":
+        return common_errors.explain(common_errors.ERRORS, texts)
+    return None
+
+
+def _discarded_result(failed: list[Trial]) -> Diagnosis | None:
+    if lines := failed[0].observation.facts["discarded"]:
+        return Diagnosis(
+            "result-discarded",
+            f"Your line `{lines[0]}` computes a result and throws it away. It changes nothing in "
+            "place, so the result has to be assigned or returned.",
+        )
+    return None
+
+
+def _common_result(exercise: Exercise, failed: list[Trial]) -> Diagnosis | None:
+    if not all(trial.observation.results for trial in failed):
+        return None
+    comparisons = [
+        common_results.Comparison(observation.results, expected, case.tolerance)
+        for case, observation in failed
+        if (expected := expected_results(exercise, case))
+        and expected.keys() <= observation.results.keys()
+    ]
+    changed = failed[0].observation.facts["changed"]
+    if changed and all(trial.observation.facts["changed"] for trial in failed):
+        return Diagnosis(
+            "changed-in-place",
+            f"You work on the caller's own `{changed[0]}`, and change it. A second name or a slice "
+            "of a tensor is not a copy.",
+        )
+    if not comparisons:
+        return None
+    yours, right, _ = comparisons[0]
+    return misfit_parameters(yours, right) or common_results.explain(comparisons)
+
+
+def _unread_argument(exercise: Exercise, failed: list[Trial]) -> Diagnosis | None:
+    """Without a reference, there is no telling whether a right answer needs every argument."""
+    if exercise.reference is None or not all(trial.observation.results for trial in failed):
+        return None
+    unread = [
+        f"`{name}`"
+        for name in failed[0].observation.facts["unread"]
+        if all(case.arguments.get(name) is not None for case, _ in failed)
+    ]
+    words = f"Your code is given {' and '.join(unread)}, which it never uses."
+    return Diagnosis("argument-unused", words) if unread else None
 
 
 def _behaves_like(exercise: Exercise, model: Answer, trials: list[Trial]) -> bool:

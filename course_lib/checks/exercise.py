@@ -72,6 +72,13 @@ class Mistake:
         return replace(self, models=[adapt(model) for model in self.models])
 
 
+class Diagnosis(NamedTuple):
+    """The mistake that an answer makes, and what the student is told about it."""
+
+    name: str
+    explanation: str
+
+
 class Part(NamedTuple):
     """A share of the points, earned by passing every one of its cases."""
 

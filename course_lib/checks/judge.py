@@ -1,5 +1,6 @@
 """Turn observations into points and feedback. The judge never sees the answer itself."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from course_lib.checks.diagnosis import diagnose
@@ -8,12 +9,21 @@ from course_lib.checks.exercise import Case, Exercise, Failure, Trial
 from course_lib.checks.failures import first_failure, is_stub
 from course_lib.checks.probe import observe
 from course_lib.checks.result import Exhibit, Feedback, Result
-from course_lib.checks.sections import where_to_read
 from course_lib.checks.values import count_numbers
 
 
-def judge(exercise: Exercise, trials: list[Trial], *, reveal: bool = True) -> Result:
-    """Give each part its points, and explain the first that fails. Hidden cases set no `reveal`."""
+def judge(
+    exercise: Exercise,
+    trials: list[Trial],
+    *,
+    reveal: bool = True,
+    helpers: Iterable[Result] = (),
+) -> Result:
+    """Give each part its points, and explain the first that fails. Hidden cases set no `reveal`.
+
+    `helpers` are the verdicts on the earlier exercises that the answer calls. They are read only
+    after a failure, so a generator saves the work otherwise.
+    """
     facts = [trial.observation.facts for trial in trials]
     if called := sorted({name for each in facts for name in each["forbidden"]}):
         name = called[0].removesuffix(".forward").removesuffix(".__init__")
@@ -38,14 +48,24 @@ def judge(exercise: Exercise, trials: list[Trial], *, reveal: bool = True) -> Re
         return Result(exercise.name, "passed", points, exercise.points, None, Feedback([], parts))
 
     trial, failure = first
-    mistake = diagnose(exercise, by_part[trial.case.part])
-    paragraphs = [f"{mistake.explanation} {where_to_read(mistake.section)}"] if mistake else []
+    if broken := next((x.name for x in helpers if x.status in ("failed", "not attempted")), None):
+        mistake, paragraphs = None, [_start_with(broken, exercise)]
+    else:
+        mistake = diagnose(exercise, by_part[trial.case.part])
+        paragraphs = [mistake.explanation] if mistake else []
     if reveal:
         feedback = _with_example(exercise, paragraphs, parts, trial, failure)
     else:
         feedback = Feedback(paragraphs or [failure.statement], parts)
     known = mistake.name if mistake else None
     return Result(exercise.name, "failed", points, exercise.points, known, feedback)
+
+
+def _start_with(helper: str, exercise: Exercise) -> str:
+    return (
+        f"Your `{exercise.name}` uses your `{helper}`, which does not pass its own check. Mend "
+        f"`{helper}` first, and then check this again: there may be nothing wrong here."
+    )
 
 
 def _smallest_failure(exercise: Exercise, trials: list[Trial]) -> tuple[Trial, Failure] | None:
@@ -89,4 +109,6 @@ def _point_at(error: dict[str, Any]) -> Exhibit:
     text = f"{error['type']}: {error['text']}"
     if "line" not in error:
         return Exhibit("while calling your code or finding its gradients", text)
+    if error["shapes"]:
+        text += f"\nShapes on that line: {error['shapes']}"
     return Exhibit(f"line {error['number']}, in {error['function']}", f"{error['line']}\n{text}")

@@ -9,7 +9,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from course_lib.checks.exercise import Answer, Failure, Mistake, Results, Run, Tensors
+from course_lib.checks.exercise import Answer, Diagnosis, Failure, Mistake, Results, Run, Tensors
 from course_lib.checks.forms import WrongForm, kind_of, name_tensors
 from course_lib.checks.inputs import normal
 from course_lib.checks.values import leaves
@@ -118,7 +118,9 @@ def explain_structure(name: str, actual: Any, expected: Any) -> Failure | None:
     if name == "parameter shapes":
         return Failure(_misfit(actual, expected))
     if name == "shared parameters":
-        groups = [" and ".join(names) for names in actual if names not in expected]
+        # A group that lacks only some of its members is right as far as it goes.
+        unwanted = [names for names in actual if not any({*names} <= {*x} for x in expected)]
+        groups = [" and ".join(names) for names in unwanted]
         if groups:
             return Failure(f"These are one and the same parameter, and should not be: {groups[0]}.")
         wanted = next(names for names in expected if names not in actual)
@@ -129,6 +131,35 @@ def explain_structure(name: str, actual: Any, expected: Any) -> Failure | None:
         return Failure("Your module holds layers that are missing from its `parameters()`.")
     if name == "makes layers in forward":
         return Failure("Your `forward` creates parameters.")
+    return None
+
+
+def misfit_parameters(actual: Results, expected: Results) -> Diagnosis | None:
+    """Name the way in which a module's parameters differ, if these are results of `structure`."""
+    yours, right = parameter_shapes(actual), parameter_shapes(expected)
+    lacks, extra = [x for x in right if x not in yours], [x for x in yours if x not in right]
+    misshapen = [name for name in right if yours.get(name, right[name]) != right[name]]
+    if lacks and sorted(yours.values()) == sorted(right.values()):
+        words = f"Your parameters are the right size, but {_some(extra)} has the wrong name."
+        return Diagnosis("parameter-misnamed", f"{words} Trained weights are loaded by name.")
+    if lacks and not extra:
+        return Diagnosis(
+            "parameter-missing",
+            f"You never register {_some(lacks)}. It has to be an `nn.Parameter`, or belong to a "
+            "layer, and be stored on `self`. Arithmetic on a parameter gives a plain tensor back.",
+        )
+    if extra and not lacks:
+        words = f"You make {_some(extra)} a parameter, and this module should not learn that."
+        return Diagnosis("parameter-extra", words)
+    if swapped := [name for name in misshapen if yours[name] == right[name][::-1]]:
+        words = f"You give the two sizes of `{swapped[0]}` in the wrong order."
+        return Diagnosis("parameter-sizes-swapped", words)
+    if misshapen:
+        words = f"You build `{misshapen[0]}` from the wrong sizes."
+        return Diagnosis("parameter-misshapen", words)
+    if frozen := actual.get("frozen parameters"):
+        words = f"You switch off the gradient of {_some(frozen)}, so it would never be trained."
+        return Diagnosis("parameter-frozen", words)
     return None
 
 

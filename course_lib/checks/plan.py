@@ -5,7 +5,6 @@ the imports or the answer beside it down too.
 """
 
 import ast
-import builtins
 import re
 import textwrap
 import warnings
@@ -13,9 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from course_lib.checks.definitions import Versions, binds, definitions, uses
 from course_lib.checks.notebook import Cell, Notebook, check_call
-
-DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 
 
 class Statement(NamedTuple):
@@ -30,7 +28,7 @@ class Statement(NamedTuple):
 
     def binds(self) -> set[str]:
         body = _body(self.source)
-        return _binds(body[self.position]) if body else set()
+        return binds(body[self.position]) if body else set()
 
 
 @dataclass
@@ -39,7 +37,7 @@ class Plan:
     defined: set[str]  # the exercises that have a definition, even an empty one
     attempted: set[str]
     repairs: list[str]
-    redefined: set[str]  # the exercises that have a different definition below their last check
+    redefined: set[str]  # the exercises whose answer, or a helper of it, changes below its check
 
 
 class _Parsed(NamedTuple):
@@ -52,7 +50,7 @@ def make_plan(notebook: Notebook, exercises: Sequence[str]) -> Plan:
     repairs, empty = [], set()
     code = [each for number, cell in enumerate(notebook.cells, 1) for each in _parse(number, cell)]
     for name in exercises:
-        written = [each for each in code if _defines(each, name) and not _is_stub(each.node)]
+        written = [each for each in code if _answers(each, name)]
         if not written and (rescued := _from_text_cells(notebook, name)):
             code = sorted([*code, *rescued], key=lambda each: each.statement.cell)
             written = [each for each in rescued if _defines(each, name)]
@@ -70,11 +68,17 @@ def make_plan(notebook: Notebook, exercises: Sequence[str]) -> Plan:
 
     first_bound: dict[str, int] = {}
     for index, each in enumerate(code):
-        for bound in _binds(each.node):
+        for bound in binds(each.node):
             first_bound.setdefault(bound, index)
     renamed = {name: answer for name in exercises if (answer := _checked_instead(code, name))}
     repairs += [f"{name} is called {answer} in this notebook." for name, answer in renamed.items()]
-    places = {x: _where_to_check(code, x, renamed.get(x, x), first_bound) for x in exercises}
+    versions, places = Versions(each.node for each in code), {}
+    for name in exercises:
+        answer = renamed.get(name, name)
+        place = _where_to_check(code, name, answer, first_bound)
+        places[name] = max(place, _last_correction(versions, answer, exercises))
+        if places[name] > place:
+            repairs.append(f"{name} has a helper that is defined again, and the last one counts.")
     steps: list[Statement | str] = []
     for index, each in enumerate(code[: max(places.values()) + 1]):
         if not _only_checks(each.node):
@@ -84,7 +88,7 @@ def make_plan(notebook: Notebook, exercises: Sequence[str]) -> Plan:
             steps.append(name)
     steps += [name for name in exercises if places[name] < 0]
     defined = set(exercises) & first_bound.keys()
-    redefined = {name for name in exercises if _is_redefined(code, name)}
+    redefined = {name for name in exercises if _is_redefined(code, name, versions)}
     return Plan(steps, defined | set(renamed), defined - empty | set(renamed), repairs, redefined)
 
 
@@ -115,16 +119,20 @@ def _from_text_cells(notebook: Notebook, name: str) -> list[_Parsed]:
     for number, cell in reversed(list(enumerate(notebook.cells, 1))):
         if cell.kind != "code" and name in cell.source:
             parsed = _parse(number, Cell("code", cell.source, cell.labels))
-            if any(_defines(each, name) and not _is_stub(each.node) for each in parsed):
+            if any(_answers(each, name) for each in parsed):
                 return parsed
     return []
 
 
 def _defines(parsed: _Parsed, name: str) -> bool:
-    return isinstance(parsed.node, DEFINITIONS) and parsed.node.name == name
+    return name in definitions(parsed.node)
 
 
-def _is_stub(node: ast.stmt | None) -> bool:
+def _answers(parsed: _Parsed, name: str) -> bool:
+    return _defines(parsed, name) and not _is_stub(definitions(parsed.node)[name])
+
+
+def _is_stub(node: ast.stmt) -> bool:
     match node:
         case ast.ClassDef(body=body) | ast.FunctionDef(body=body):
             code = [each for each in body if not isinstance(each, ast.Expr)]
@@ -155,11 +163,19 @@ def _checked_instead(code: list[_Parsed], name: str) -> str | None:
     return None
 
 
-def _is_redefined(code: list[_Parsed], name: str) -> bool:
+def _is_redefined(code: list[_Parsed], name: str, versions: Versions) -> bool:
     last_check = max(_checks(code, name), default=0)
-    versions = [(i, ast.dump(x.node)) for i, x in enumerate(code) if x.node and _defines(x, name)]
-    checked = [version for index, version in versions if index < last_check]
-    return bool(checked) and checked[-1] != versions[-1][1]
+    return any(versions.changes_after(each, last_check) for each in versions.needed_by(name))
+
+
+def _last_correction(versions: Versions, answer: str, exercises: Sequence[str]) -> int:
+    """Where the answer or one of its helpers is last defined.
+
+    A helper that a later answer calls too is left out: each may have its own under that name.
+    """
+    later = [name for name in exercises if versions.last(name) > versions.last(answer)]
+    reused = {each for name in later for each in versions.needed_by(name, exercises) - {name}}
+    return max(map(versions.last, versions.needed_by(answer) - reused), default=-1)
 
 
 def _checks(code: list[_Parsed], name: str) -> list[int]:
@@ -177,15 +193,13 @@ def _where_to_check(
 ) -> int:
     """At its last check, or further down if it or something that it needs is defined there."""
     checks = _checks(code, name)
-    definitions = [index for index, each in enumerate(code) if _defines(each, answer)]
-    if not checks and not definitions:
+    written = [index for index, each in enumerate(code) if _defines(each, answer)]
+    if not checks and not written:
         return len(code) - 1
-    place = max(checks + definitions)
-    waiting, seen = definitions[-1:], set(definitions[-1:])
+    place = max(checks + written)
+    waiting, seen = written[-1:], set(written[-1:])
     while waiting:
-        needed = {
-            first_bound[each] for each in _uses(code[waiting.pop()].node) & first_bound.keys()
-        }
+        needed = {first_bound[each] for each in uses(code[waiting.pop()].node) & first_bound.keys()}
         waiting += needed - seen
         seen |= needed
     return max([place, *seen])
@@ -193,28 +207,3 @@ def _where_to_check(
 
 def _text(statement: Statement, node: ast.stmt) -> str:
     return "\n".join(statement.source.split("\n")[node.lineno - 1 : node.end_lineno])
-
-
-def _binds(node: ast.AST | None) -> set[str]:
-    """The notebook's names that it sets, also from inside `try` or `if`."""
-    match node:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return {name}
-        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
-            return {(each.asname or each.name).partition(".")[0] for each in aliases}
-        case ast.Name(id=name, ctx=ast.Store()):
-            return {name}
-        case ast.comprehension() | None:
-            return set()
-    return set().union(*map(_binds, ast.iter_child_nodes(node)))
-
-
-def _uses(node: ast.stmt | None) -> set[str]:
-    """The names that it reads and does not set itself."""
-    arguments = {each.arg for each in ast.walk(node or ast.Pass()) if isinstance(each, ast.arg)}
-    return _names(node, ast.Load) - _names(node, ast.Store) - arguments - set(vars(builtins))
-
-
-def _names(node: ast.stmt | None, use: type) -> set[str]:
-    found = ast.walk(node or ast.Pass())
-    return {each.id for each in found if isinstance(each, ast.Name) and isinstance(each.ctx, use)}

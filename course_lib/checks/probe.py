@@ -4,7 +4,7 @@ import copy
 import io
 import json
 import linecache
-import sys
+import re
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -18,17 +18,18 @@ from torch import Tensor
 from course_lib.checks.calls import watching
 from course_lib.checks.exercise import Answer, Case, Exercise, Observation, Results, Tensors
 from course_lib.checks.forms import NO_GRADIENT, WrongForm, kind_of
+from course_lib.checks.source import clues, is_students
 from course_lib.checks.values import close, count_numbers, leaves
 
 TEXT_LIMIT = 1000
+TENSOR_AS_SETTING = "A layer was given a tensor in place of one of its settings."
 MOST_NUMBERS = 5_000_000  # in one result
-LIBRARIES = {"course_lib", "numpy", "torch", *sys.stdlib_module_names}
 
 _OBSERVED: WeakKeyDictionary[Case, dict[Answer, Observation]] = WeakKeyDictionary()
 
 
 def probe(exercise: Exercise, answer: object, case: Case, *, watch: bool = True) -> Observation:
-    """The facts are `error` or `wrong_form` if there are no results, and always the other four."""
+    """The facts are `error` or `wrong_form` if there are no results, and always the others."""
     results: Results = {}
     facts: dict[str, Any] = {}
     called: set[str] = set()
@@ -66,7 +67,7 @@ def probe(exercise: Exercise, answer: object, case: Case, *, watch: bool = True)
     facts["changed"] = [
         name for name, value in case.arguments.items() if _differs(value, arguments[name])
     ]
-    return Observation(results, facts)
+    return Observation(results, facts | clues(answer))
 
 
 def observe(exercise: Exercise, model: Answer, case: Case) -> Observation:
@@ -97,10 +98,19 @@ def describe_error(error: BaseException) -> dict[str, Any]:
     """The exception, and the last line of the student's own code on the way to it."""
     description: dict[str, Any] = {"type": type(error).__name__, "text": str(error)[:TEXT_LIMIT]}
     for frame, number in traceback.walk_tb(error.__traceback__):
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in LIBRARIES:
+        if is_students(frame.f_globals, frame.f_code):
             line = linecache.getline(frame.f_code.co_filename, number).strip()[:TEXT_LIMIT]
             description |= {"function": frame.f_code.co_name, "number": number, "line": line}
+            description["shapes"] = _shapes_on(line, frame.f_locals)
+        elif frame.f_code.co_name == "__init__" and "Boolean value of Tensor" in str(error):
+            description["text"] = TENSOR_AS_SETTING  # as in `nn.Dropout(x)`, which tests its rate
     return description
+
+
+def _shapes_on(line: str, variables: Mapping[str, Any]) -> str:
+    named = {name: variables.get(name) for name in re.findall(r"(?<![.\w])\w+", line)}
+    tensors = {name: x for name, x in named.items() if isinstance(x, Tensor) and not x.is_nested}
+    return ", ".join(f"{name} {tuple(x.shape)}" for name, x in tensors.items())
 
 
 def _is_float(value: object) -> TypeGuard[Tensor]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from course_lib.checks.checking import PUBLIC_SEED, drawn_cases
 from course_lib.checks.exercise import Exercise, Trial
-from course_lib.checks.exercises import ASSIGNMENTS
+from course_lib.checks.exercises import ASSIGNMENTS, exercises_before
 from course_lib.checks.judge import judge
 from course_lib.checks.notebook import read_notebook
 from course_lib.checks.plan import make_plan
@@ -38,7 +38,14 @@ def public_result(exercise: Exercise, outcome: Outcome) -> Result:
     pairs = zip(
         drawn_cases(exercise, PUBLIC_SEED), outcome.observations[exercise.name], strict=True
     )
-    return judge(exercise, [Trial(*pair) for pair in pairs])
+    helpers = (public_result(each, outcome) for each in exercises_used(exercise, outcome))
+    return judge(exercise, [Trial(*pair) for pair in pairs], helpers=helpers)
+
+
+def exercises_used(exercise: Exercise, outcome: Outcome) -> list[Exercise]:
+    """The earlier exercises whose answers this one's answer calls."""
+    names = outcome.observations[exercise.name][0].facts["helpers"]
+    return [each for each in exercises_before(exercise.name) if each.name in names]
 
 
 def without_a_run(exercise: Exercise, outcome: Outcome) -> Result:

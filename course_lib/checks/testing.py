@@ -12,7 +12,8 @@ from course_lib.checks.exercises import find_exercise
 class Sample(NamedTuple):
     exercise: str
     answer: Answer
-    verdict: str | None  # "passed", "refused", a mistake's name, or None for any other failure
+    # "passed", "refused", a mistake's name, or None for a failure that fits none of the exercise's
+    verdict: str | None
 
     def __str__(self) -> str:
         return self.answer.__name__
@@ -20,12 +21,15 @@ class Sample(NamedTuple):
     def assert_verdict(self) -> None:
         """A right answer has to pass on 20 seeds, and a wrong one to get its verdict on 3."""
         exercise = find_exercise(self.exercise)
+        own = {mistake.name for mistake in exercise.mistakes}
         for seed in range(PUBLIC_SEED, 20 if self.verdict == "passed" else 3):
             # Watching for forbidden calls is slow, and what it sees does not depend on the seed.
             watched = seed == PUBLIC_SEED or self.verdict == "refused"
             variant = exercise if watched else replace(exercise, forbidden=())
             result = check_cases(variant, self.answer, drawn_cases(exercise, seed))
             verdict = result.mistake if result.status == "failed" else result.status
+            if self.verdict is None and result.status == "failed" and verdict not in own:
+                continue
             assert verdict == self.verdict, f"Seed {seed} gave {verdict}:\n{result.message}"
 
 

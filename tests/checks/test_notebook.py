@@ -5,6 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 from contextlib import nullcontext
+from textwrap import indent
 
 import pytest
 from click.testing import CliRunner
@@ -92,6 +93,7 @@ def test_a_missing_or_huge_file_gets_its_cause(tmp_path):
 
 STUB = 'def causal_mask(n):\n    """A mask."""\n    raise NotImplementedError()'
 NEEDY = "def causal_mask(n):\n    return helper(n)"
+HELPER, BETTER_HELPER = "def helper(n): return 1", "def helper(n): return 2"
 
 
 @pytest.mark.parametrize(
@@ -109,12 +111,48 @@ NEEDY = "def causal_mask(n):\n    return helper(n)"
         (["[0 for helper in []]", NEEDY, CHECK, "def helper(n): ...", "x = 1"], [1, 2, 4]),
         ([NEEDY, CHECK, "try: import helper\nexcept ImportError: pass", "x = 1"], [1, 3]),
         (["x = 1", "y = 2"], [1, 2]),
+        ([CAUSAL, CHECK, f"if True:\n{indent(NEEDY, ' ')}", "x = 1"], [1, 3]),
+        ([STUB, CHECK, f"try:\n{indent(CAUSAL, ' ')}\nfinally: pass", "x = 1"], [3]),
+        ([CAUSAL, CHECK, f"def outer():\n{indent(NEEDY, ' ')}"], [1]),
+        ([HELPER, NEEDY, CHECK, BETTER_HELPER, "x = 1"], [1, 2, 4]),
     ],
 )
 def test_an_exercise_is_checked_where_the_student_last_worked_on_it(sources, cells_run):
     content = notebook(*sources, assignment="01-attention").encode()
     *statements, last = make_plan(parse_notebook(content, "a"), ["causal_mask"]).steps
     assert ([each.cell for each in statements], last) == (cells_run, "causal_mask")
+
+
+def plan_for(*sources):
+    content = notebook(*sources, assignment="01-attention").encode()
+    return make_plan(parse_notebook(content, "a"), ["causal_mask", "padding_mask"])
+
+
+@pytest.mark.parametrize("second", [f"if True:\n{indent(CAUSAL, ' ')}", BETTER_HELPER])
+def test_a_second_version_below_the_check_is_reported(second):
+    plan = plan_for(HELPER, NEEDY, CHECK, second)
+    assert plan.redefined == {"causal_mask"} and "the last one counts" in plan.repairs[0]
+
+
+def test_two_answers_can_each_have_a_helper_of_the_same_name():
+    padding = "def padding_mask(tokens, pad_id): return helper(tokens)"
+    steps = plan_for(HELPER, NEEDY, CHECK, BETTER_HELPER, padding).steps
+    order = [getattr(step, "cell", step) for step in steps]
+    assert order == [1, 2, "causal_mask", 4, 5, "padding_mask"]
+
+
+def test_an_inherited_failure_points_to_the_earlier_exercise(tmp_path):
+    unscaled = "def attention_scores(query, key): return query @ key.mT"
+    attention = (
+        "def scaled_dot_product_attention(query, key, value, mask=None):\n"
+        "    weights = attention_scores(query, key).softmax(-1)\n"
+        "    return weights @ value, weights"
+    )
+    (tmp_path / "work.ipynb").write_text(notebook(unscaled, attention))
+    results = {each.name: each for each in check_notebook(tmp_path / "work.ipynb", 60).results}
+    later = results["scaled_dot_product_attention"]
+    assert results["attention_scores"].mistake == "no-scale"
+    assert later.mistake is None and "Mend `attention_scores` first" in later.message
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_exercise(tmp_path):

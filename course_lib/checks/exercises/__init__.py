@@ -32,6 +32,14 @@ ASSIGNMENTS: dict[str, list[Exercise]] = {
 EXERCISES = {exercise.name: exercise for group in ASSIGNMENTS.values() for exercise in group}
 
 
+def exercises_before(name: str) -> list[Exercise]:
+    """Those that come earlier in the same assignment."""
+    for group in ASSIGNMENTS.values():
+        if name in (names := [exercise.name for exercise in group]):
+            return group[: names.index(name)]
+    return []
+
+
 def find_exercise(name: str) -> Exercise:
     if not isinstance(name, str):
         raise CourseError('Give the name first and then the answer: check("softmax", softmax).')

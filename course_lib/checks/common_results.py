@@ -1,0 +1,227 @@
+"""Wrong results that stand in a simple relation to the right ones, in any exercise."""
+
+from collections.abc import Callable, Iterator
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from course_lib.checks.exercise import Diagnosis, Results
+from course_lib.checks.values import close
+
+FEWEST_VALUES = 3  # with fewer different ones, a pattern could be chance
+
+
+class Pair(NamedTuple):
+    """A wrong result beside the right one."""
+
+    name: str
+    yours: Tensor
+    right: Tensor
+    tolerance: float
+
+    def fits(self, changed: Tensor) -> bool:
+        """Whether the wrong result is this changed version of the right one."""
+        return close(self.yours, changed, self.tolerance)
+
+
+class Comparison(NamedTuple):
+    """All the results of a failed case."""
+
+    yours: Results
+    right: Results
+    tolerance: float
+
+    def wrong(self) -> list[str]:
+        return [name for name in self.right if self._differs(self.yours[name], self.right[name])]
+
+    def pairs(self) -> list[Pair]:
+        """Empty unless all that is wrong is numbers. A wrong value spoils its gradients too."""
+        names = [name for name in self.wrong() if not name.startswith("gradient of")]
+        found = [
+            (name, *pair)
+            for name in names
+            for pair in self._rows(self.yours[name], self.right[name])
+        ]
+        if all(isinstance(x, Tensor) and not x.is_complex() for _, *both in found for x in both):
+            return [Pair(name, yours, right, self.tolerance) for name, yours, right in found]
+        return []
+
+    def _differs(self, yours: Any, right: Any) -> bool:
+        same_dtype = getattr(yours, "dtype", None) == getattr(right, "dtype", None)
+        return not (same_dtype and close(yours, right, self.tolerance))
+
+    def _rows(self, yours: Any, right: Any) -> Iterator[tuple[Any, Any]]:
+        """Lists of numbers as tensors. Lists of lists can be ragged, so they go row by row."""
+        if not (isinstance(yours, list) and isinstance(right, list)):
+            yield yours, right
+        elif all(isinstance(item, int | float) and abs(item) < 2**53 for item in yours + right):
+            both = torch.tensor(yours + right)
+            yield both[: len(yours)], both[len(yours) :]
+        elif len(yours) != len(right):
+            yield yours, right
+        else:
+            for pair in zip(yours, right, strict=True):
+                yield from self._rows(*pair) if self._differs(*pair) else ()
+
+
+def explain(comparisons: list[Comparison]) -> Diagnosis | None:
+    """The first relation that holds on every failed case."""
+    if not comparisons or not all(each.wrong() for each in comparisons):
+        return None
+    if found := _of_whole_results(comparisons):
+        return found
+    by_case = [each.pairs() for each in comparisons]
+    if not all(by_case):
+        return None
+    pairs = [pair for case in by_case for pair in case]
+    is_varied = any(len(pair.right.unique()) >= FEWEST_VALUES for pair in pairs)
+    for name, holds, words in [*EXACT_RELATIONS, *(LOOSE_RELATIONS if is_varied else [])]:
+        if all(map(holds, pairs)):
+            return Diagnosis(name, f"In your {pairs[0].name}, {words}")
+    return None
+
+
+def _of_whole_results(comparisons: list[Comparison]) -> Diagnosis | None:
+    first = comparisons[0]
+    for one, other in permutations(first.wrong(), 2):
+        if all(
+            close(each.yours.get(a), each.right.get(b), each.tolerance)
+            for each in comparisons
+            for a, b in [(one, other), (other, one)]
+        ):
+            words = f"You return the {other} where the {one} should be, and the other way round."
+            return Diagnosis("results-swapped", words)
+    wrong = [(name, each.yours[name]) for each in comparisons for name in each.wrong()]
+    if all(name.startswith("gradient of") and value.isfinite().all() for name, value in wrong):
+        return Diagnosis(
+            "gradient-partly-cut",
+            f"Your values are right, but the {wrong[0][0]} is not. That happens when one of the "
+            "paths to the result goes through `detach`, `data`, `item`, `no_grad` or a new tensor.",
+        )
+    return None
+
+
+def has_another_dtype(pair: Pair) -> bool:
+    return pair.yours.dtype != pair.right.dtype and pair.fits(pair.right)
+
+
+def differs_by_axes_of_one(pair: Pair) -> bool:
+    same = close(pair.yours.squeeze(), pair.right.squeeze(), pair.tolerance)
+    return same and pair.yours.shape != pair.right.shape
+
+
+def is_reshaped(pair: Pair) -> bool:
+    same = close(pair.yours.flatten(), pair.right.flatten(), pair.tolerance)
+    return same and pair.yours.shape != pair.right.shape
+
+
+def has_axes_in_another_order(pair: Pair) -> bool:
+    _, *orders = permutations(range(pair.right.dim()))
+    return any(pair.fits(pair.right.permute(order)) for order in orders)
+
+
+def is_inverted(pair: Pair) -> bool:
+    return pair.right.dtype == torch.bool and pair.fits(~pair.right)
+
+
+def is_negated(pair: Pair) -> bool:
+    return pair.fits(-pair.right.double())
+
+
+def is_blank(pair: Pair) -> bool:
+    return pair.fits(torch.zeros_like(pair.right)) and bool(pair.right.any())
+
+
+def lacks_an_end(short: Tensor, long: Tensor, start: int, tolerance: float) -> bool:
+    """Whether `short` is `long` less its last entry along an axis, or its first if `start` is 1."""
+    axes = [axis for axis in range(long.dim()) if long.size(axis)]
+    return any(close(short, long.narrow(i, start, long.size(i) - 1), tolerance) for i in axes)
+
+
+def is_reversed(pair: Pair) -> bool:
+    return any(pair.fits(pair.right.flip(axis)) for axis in range(pair.right.dim()))
+
+
+def is_rearranged(pair: Pair) -> bool:
+    yours, right = (each.flatten().sort().values for each in (pair.yours, pair.right))
+    return pair.yours.shape == pair.right.shape and close(yours, right, pair.tolerance)
+
+
+def is_a_multiple(pair: Pair) -> bool:
+    if pair.yours.shape != pair.right.shape or not pair.right.is_floating_point():
+        return False
+    yours, right = pair.yours.double(), pair.right.double()
+    factor = (yours * right).sum() / right.square().sum()
+    return bool(factor.isfinite()) and close(yours / factor, right, pair.tolerance)
+
+
+def is_one_off(pair: Pair) -> bool:
+    return any(pair.fits(pair.right.double() + step) for step in (-1, 1))
+
+
+Relation = tuple[str, Callable[[Pair], bool], str]
+
+EXACT_RELATIONS: list[Relation] = [
+    (
+        "wrong-dtype",
+        has_another_dtype,
+        "the values are right and the dtype is not. A tensor that you make or convert yourself "
+        "does not follow the input's dtype unless it is told to.",
+    ),
+    (
+        "axis-of-one",
+        differs_by_axes_of_one,
+        "the values are right, but an axis of size 1 is missing, extra or in the wrong place. A "
+        "`squeeze` with no argument removes every such axis.",
+    ),
+    (
+        "axes-in-another-order",
+        has_axes_in_another_order,
+        "the values are right, but the axes are in another order, as after a transpose.",
+    ),
+    (
+        "wrong-shape",
+        is_reshaped,
+        "the right values come in the right order, but they are cut into axes of the wrong sizes.",
+    ),
+    ("inverted", is_inverted, "True and False have changed places."),
+    (
+        "all-zero",
+        is_blank,
+        "every entry is 0 or False. Look at what you start from, and at whether you write to it.",
+    ),
+    ("negated", is_negated, "every value has the right size and the wrong sign."),
+    (
+        "last-left-out",
+        lambda pair: lacks_an_end(pair.yours, pair.right, 0, pair.tolerance),
+        "the last entry is missing and the rest are right. Look at where you stop.",
+    ),
+    (
+        "first-left-out",
+        lambda pair: lacks_an_end(pair.yours, pair.right, 1, pair.tolerance),
+        "the first entry is missing and the rest are right. Look at where you start.",
+    ),
+    (
+        "one-too-many",
+        lambda pair: any(lacks_an_end(pair.right, pair.yours, i, pair.tolerance) for i in (0, 1)),
+        "there is one entry too many at one end, and the rest are right.",
+    ),
+]
+LOOSE_RELATIONS: list[Relation] = [
+    ("reversed", is_reversed, "the right values come in reverse order."),
+    ("one-off", is_one_off, "every value is out by exactly 1. Look at where you start counting."),
+    (
+        "constant-factor",
+        is_a_multiple,
+        "every value is the right one times the same factor. A scale is missing, extra or taken "
+        "from the wrong size, or you have a sum for a mean or a mean for a sum.",
+    ),
+    (
+        "rearranged",
+        is_rearranged,
+        "all the right values are there, but in the wrong places. Look at the order in which you "
+        "collect them, and at the axes of any transpose or reshape.",
+    ),
+]
