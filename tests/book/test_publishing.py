@@ -22,6 +22,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 from sphinx.application import Sphinx
+from sphinx.util.docutils import docutils_namespace
 
 from course_lib.errors import CourseError
 
@@ -166,7 +167,8 @@ def test_the_command_refuses_a_site_of_unknown_age(tmp_path):
 
 def test_a_site_is_fresh_until_a_source_changes_or_a_build_warns(tmp_path):
     def build():
-        Sphinx(root, root, site, tmp_path / "doctrees", "text", status=None, warning=None).build()
+        with docutils_namespace():
+            Sphinx(root, root, site, tmp_path / "trees", "text", status=None, warning=None).build()
 
     settings = "extensions = ['_ext.publishing.freshness']; root_doc = 'book/index'"
     sources = {"conf.py": settings, "book/index.rst": "A page.", "assignments/a/a.ipynb": "old"}

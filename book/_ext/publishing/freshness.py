@@ -25,12 +25,12 @@ def require_fresh(site: Path, root: Path) -> None:
 
 def source_digests(root: Path) -> dict[str, str]:
     """By content, since copying a folder or switching branches changes the files' times."""
-    names = [path.relative_to(root) for pattern in SOURCES for path in root.glob(pattern)]
+    files = [path for pattern in SOURCES for path in root.glob(pattern) if path.is_file()]
+    names = [path.relative_to(root).as_posix() for path in files]
     return {
-        name.as_posix(): hashlib.sha256((root / name).read_bytes()).hexdigest()
+        name: hashlib.sha256((root / name).read_bytes()).hexdigest()
         for name in names
-        if (root / name).is_file()
-        and not any(x.startswith((".", "__pycache__")) for x in name.parts)
+        if "/." not in name and "/__pycache__/" not in name
     }
 
 
