@@ -13,7 +13,8 @@ from course_lib.checks.result import prose
 from course_lib.checks.sections import SECTIONS
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
 from course_lib.grading.export import Grade, number
-from course_lib.grading.records import Record
+from course_lib.grading.gradebook import Mark
+from course_lib.grading.records import Record, Verdict
 from course_lib.grading.totals import Total
 
 BANDS = 10
@@ -30,21 +31,28 @@ TEMPLATES.filters |= {"number": number, "prose": lambda text: Markup(prose(text)
 
 
 def feedback_page(record: Record, total: Total, key: AnswerKey) -> bytes:
-    template = TEMPLATES.get_template("feedback.html")
-    findings = {name: _without_points(x.html, x.status) for name, x in record.verdicts.items()}
-    page = template.render(
+    findings = {
+        name: _finding(verdict, total.marks[TEST_PREFIX + name], key, name)
+        for name, verdict in record.verdicts.items()
+        if TEST_PREFIX + name in total.marks
+    }
+    page = TEMPLATES.get_template("feedback.html").render(
         record=record, total=total, key=key, prefix=TEST_PREFIX, findings=findings
     )
     return page.encode(errors="replace")
 
 
-def _without_points(html: str, status: str) -> Markup:
-    """The checker's own points may have been overruled or scaled. The page gives the gradebook's.
+def _finding(verdict: Verdict, mark: Mark, key: AnswerKey, name: str) -> Markup:
+    """The checker's feedback without its score: the page gives the gradebook's, which may differ.
 
     The judge made this HTML, and escaped whatever came from the student.
     """
-    verdict = re.sub(r"<strong>.*?</strong>", f"Automatic check: {status}", html, count=1)
-    return Markup(re.sub(r"(<div>[✓✗] [^<]*) \(\d+\)</div>", r"\1</div>", verdict))
+    heading = f"Automatic check: {verdict.status}"
+    html = re.sub(r"<strong>.*?</strong>", heading, verdict.html, count=1)
+    is_scaled = key.points[TEST_PREFIX + name] != key.tests[name].exercise.points
+    if mark.by_hand or is_scaled:  # the points of the parts no longer add up to the score
+        html = re.sub(r"(<div>[✓✗] [^<]*) \(\d+\)</div>", r"\1</div>", html)
+    return Markup(html)
 
 
 class Lesson(NamedTuple):

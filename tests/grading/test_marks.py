@@ -89,6 +89,7 @@ def test_an_overruled_score_is_the_only_one_on_the_page(marking):
     assert re.findall(r"causal_mask: .*?(\d+) of 5", page) == ["3"]
     about_softmax = page.partition("softmax: 1 of 8 points")[2].partition(" points")[0]
     assert "✓" in about_softmax and not re.search(r"\(\d+\)|8 of 8", about_softmax)
+    assert re.search(r"✓ one sequence \(\d+\)", page)  # which nobody overruled
 
 
 def test_marks_and_comments_on_an_earlier_answer_count_for_nothing(marking, work):
@@ -99,7 +100,7 @@ def test_marks_and_comments_on_an_earlier_answer_count_for_nothing(marking, work
     work().set("explain-leak", "").save(marking.folder / "class/ada_71_901_work.ipynb")
     row, uploaded, page = marking.run()
     assert (row["score"], uploaded) == ("89", "") and "11 points are pending" in row["note"]
-    assert "explain-leak: 6 points, still to be marked" in page
+    assert "explain-leak: still to be marked" in page
 
     marking.mark("explain-leak", 0)
     marking.mark("check-causal_mask", None)
