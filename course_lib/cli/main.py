@@ -24,6 +24,11 @@ class _Course(click.Group):
             return super().invoke(ctx)
         except CourseError as error:
             raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # the reader has gone, as `head` does, and click ends quietly
+        except OSError as error:  # such as a full disk
+            where = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{where}") from error
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 
