@@ -14,6 +14,7 @@ from _ext.paths import BUILD_COMMAND, ROOT
 from _ext.publishing import publish
 from _ext.publishing.folder import written_before
 from _ext.publishing.freshness import require_fresh
+from _ext.publishing.releases import require_current_releases
 from _ext.publishing.repository import Repository, configured_repository
 
 from course_lib.errors import CourseError
@@ -30,6 +31,7 @@ def main(out: Path, site: Path | None) -> None:
         written_before(out)  # a wrong folder is refused now, and not after the build
         if site:
             require_fresh(site, ROOT)
+        require_current_releases(ROOT)
         publish(site or build_site(), out, repository)
     except (CourseError, OSError) as error:
         raise click.ClickException(str(error)) from error

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -16,6 +17,7 @@ from _ext.publishing import publish
 from _ext.publishing.folder import MANIFEST
 from _ext.publishing.freshness import RECORD, require_fresh
 from _ext.publishing.leaks import refuse_leaks
+from _ext.publishing.releases import require_current_releases
 from _ext.publishing.repository import Repository, configured_repository, parse_repository
 from _ext.wheel import wheel_name
 from pygments import highlight
@@ -185,6 +187,17 @@ def test_a_site_is_fresh_until_a_source_changes_or_a_build_warns(tmp_path):
     build()
     with pytest.raises(CourseError, match="without warnings"):
         require_fresh(site, root)
+
+
+def test_a_students_copy_that_is_older_than_its_solution_is_refused(tmp_path):
+    shutil.copy(ROOT / "nbgrader_config.py", tmp_path)
+    for folder in ["solutions/01-attention", "assignments/01-attention"]:
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    require_current_releases(tmp_path)
+    solution = tmp_path / "solutions/01-attention/01-attention.ipynb"
+    solution.write_bytes(solution.read_bytes().replace(b"# Assignment 1", b"# Week 1"))
+    with pytest.raises(CourseError, match="generate_assignment 01-attention"):
+        require_current_releases(tmp_path)
 
 
 def secret(start_of_id):
