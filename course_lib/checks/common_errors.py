@@ -140,6 +140,11 @@ ERRORS = [
         "float, even when the division is exact.",
     ),
     (
+        "shape-as-number",
+        r"not (?:torch\.)?Size\b|unsupported operand .*'torch\.Size'",
+        "You use a whole shape where the size of one axis is needed.",
+    ),
+    (
         "floats-as-indices",
         r"tensors used as indices must be|'indices' to have .* Long|dtype int\S* for index",
         "You index with a tensor of floats. Ids and positions have to be integers, and "

@@ -135,9 +135,13 @@ def is_blank(pair: Pair) -> bool:
 
 
 def lacks_an_end(short: Tensor, long: Tensor, start: int, tolerance: float) -> bool:
-    """Whether `short` is `long` less its last entry along an axis, or its first if `start` is 1."""
-    axes = [axis for axis in range(long.dim()) if long.size(axis)]
-    return any(close(short, long.narrow(i, start, long.size(i) - 1), tolerance) for i in axes)
+    """Whether `short` is `long` less its last entry on some axes, or its first with `start=1`."""
+    if short.dim() != long.dim() or short.shape == long.shape:
+        return False
+    for axis, size in enumerate(short.shape):
+        if long.size(axis) == size + 1:
+            long = long.narrow(axis, start, size)
+    return close(short, long, tolerance)
 
 
 def is_reversed(pair: Pair) -> bool:

@@ -35,13 +35,12 @@ def _known_mistake(exercise: Exercise, trials: list[Trial], failed: list[Trial])
     failures = (first_failure(exercise, trial) for trial in failed)
     well_formed = all(failure.well_formed for failure in failures if failure)
     for mistake in exercise.mistakes:
+        if mistake.part not in (None, failed[0].case.part):
+            continue
         if mistake.error and all(re.search(mistake.error, _error(trial)) for trial in failed):
             return mistake
-        if (
-            mistake.sign
-            and well_formed
-            and all(mistake.sign(case, observation.results) for case, observation in failed)
-        ):
+        sign = mistake.sign if well_formed else mistake.misshapen
+        if sign and all(seen.results and sign(case, seen.results) for case, seen in failed):
             return mistake
     return None
 

@@ -53,11 +53,13 @@ Sign = Callable[[Case, Results], bool]
 
 @dataclass(frozen=True)
 class Mistake:
-    """A known wrong turn, and up to three ways to recognise it.
+    """A known wrong turn, and the ways to recognise it.
 
     `models` are wrong answers that make it. `error` is a pattern for the exception it raises.
     `sign` looks at well-formed results, for when a model would give the right answer away.
+    `misshapen` does the same for results of the wrong shape or dtype.
     Models are tried first. If none fits, the first mistake whose error or sign fits is named.
+    With a `part`, those count only there, and so only once every earlier part has passed.
     """
 
     name: str
@@ -66,6 +68,8 @@ class Mistake:
     models: Sequence[Answer] = ()
     error: str | None = None
     sign: Sign | None = None
+    misshapen: Sign | None = None
+    part: str | None = None
 
     def adapted(self, adapt: Callable[[Answer], Answer]) -> "Mistake":
         """The same mistake in a larger exercise. `adapt` builds an answer to that on a model."""

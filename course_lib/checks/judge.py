@@ -48,11 +48,9 @@ def judge(
         return Result(exercise.name, "passed", points, exercise.points, None, Feedback([], parts))
 
     trial, failure = first
-    if broken := next((x.name for x in helpers if x.status in ("failed", "not attempted")), None):
-        mistake, paragraphs = None, [_start_with(broken, exercise)]
-    else:
-        mistake = diagnose(exercise, by_part[trial.case.part])
-        paragraphs = [mistake.explanation] if mistake else []
+    pointer = point_to_helper(exercise, helpers)
+    mistake = None if pointer else diagnose(exercise, by_part[trial.case.part])
+    paragraphs = [mistake.explanation] if mistake else pointer
     if reveal:
         feedback = _with_example(exercise, paragraphs, parts, trial, failure)
     else:
@@ -61,11 +59,15 @@ def judge(
     return Result(exercise.name, "failed", points, exercise.points, known, feedback)
 
 
-def _start_with(helper: str, exercise: Exercise) -> str:
-    return (
-        f"Your `{exercise.name}` uses your `{helper}`, which does not pass its own check. Mend "
-        f"`{helper}` first, and then check this again: there may be nothing wrong here."
-    )
+def point_to_helper(exercise: Exercise, helpers: Iterable[Result]) -> list[str]:
+    """A paragraph about the first of the helpers that fails, if any does."""
+    for helper in helpers:
+        if helper.status in ("failed", "not attempted"):
+            return [
+                f"Your `{exercise.name}` uses your `{helper.name}`, which does not pass its own "
+                f"check. Mend `{helper.name}` first: there may be nothing wrong here."
+            ]
+    return []
 
 
 def _smallest_failure(exercise: Exercise, trials: list[Trial]) -> tuple[Trial, Failure] | None:

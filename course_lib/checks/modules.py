@@ -118,9 +118,7 @@ def explain_structure(name: str, actual: Any, expected: Any) -> Failure | None:
     if name == "parameter shapes":
         return Failure(_misfit(actual, expected))
     if name == "shared parameters":
-        # A group that lacks only some of its members is right as far as it goes.
-        unwanted = [names for names in actual if not any({*names} <= {*x} for x in expected)]
-        groups = [" and ".join(names) for names in unwanted]
+        groups = [" and ".join(names) for names in _wrongly_shared(actual, expected)]
         if groups:
             return Failure(f"These are one and the same parameter, and should not be: {groups[0]}.")
         wanted = next(names for names in expected if names not in actual)
@@ -157,10 +155,18 @@ def misfit_parameters(actual: Results, expected: Results) -> Diagnosis | None:
     if misshapen:
         words = f"You build `{misshapen[0]}` from the wrong sizes."
         return Diagnosis("parameter-misshapen", words)
+    if shared := _wrongly_shared(shared_names(actual), shared_names(expected)):
+        words = f"You use one parameter as both `{shared[0][0]}` and `{shared[0][1]}`."
+        return Diagnosis("parameter-shared", f"{words} A second name for a layer is not a copy.")
     if frozen := actual.get("frozen parameters"):
         words = f"You switch off the gradient of {_some(frozen)}, so it would never be trained."
         return Diagnosis("parameter-frozen", words)
     return None
+
+
+def _wrongly_shared(actual: list[list[str]], expected: list[list[str]]) -> list[list[str]]:
+    """A group that only lacks some of its members is right as far as it goes."""
+    return [names for names in actual if not any({*names} <= {*right} for right in expected)]
 
 
 def _misfit(actual: dict[str, list[int]], expected: dict[str, list[int]]) -> str:

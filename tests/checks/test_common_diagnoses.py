@@ -51,6 +51,7 @@ SLIPS = {
     "layer-not-called": "return nn.Dropout(x) * n",
     "unknown-attribute": "return x * nn.Linear(n, n).width",
     "float-as-size": "return x.reshape(6 / n, n)",
+    "shape-as-number": "return x / math.sqrt(x.shape)",
     "floats-as-indices": "return x[torch.zeros(n)]",
     "tensor-as-number": "return math.exp(x)",
     "tensor-as-condition": "return max(x, n)",
