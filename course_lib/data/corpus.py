@@ -27,7 +27,7 @@ class Corpus:
     val: list[Pair]
     test: list[Pair]
     synthetic: bool = False
-    reading: Reading | None = field(default=None, compare=False)  # if it was split from a file
+    reading: Reading | None = field(default=None, compare=False)  # if it is from the user's files
 
     @property
     def label(self) -> str:

@@ -53,9 +53,8 @@ def load_multi30k(source_language: str = "en", target_language: str = "de") -> C
     notify(TERMS)
 
     def read(stem: str) -> list[Pair]:
-        return read_pairs(
-            _locate(f"{stem}.{source_language}.gz"), _locate(f"{stem}.{target_language}.gz")
-        )
+        source, target = (f"{stem}.{each}.gz" for each in (source_language, target_language))
+        return read_pairs(_locate(source), _locate(target), "utf-8")
 
     train, val, test = map(read, STEMS)
     return Corpus("multi30k", source_language, target_language, train, val, test)

@@ -13,11 +13,14 @@ class Reading:
     notes: list[str] = field(default_factory=list)  # the format, the columns and the languages
     first_pairs: list[tuple[int, str, str]] = field(default_factory=list)  # line, source, target
     dropped: dict[str, list[int]] = field(default_factory=dict)  # for each reason, the lines
+    parts: dict[str, "Reading"] = field(default_factory=dict)  # for a folder of tables, each one's
 
     def drop(self, line: int, reason: str) -> None:
         self.dropped.setdefault(reason, []).append(line)
 
     def __str__(self) -> str:
+        if self.parts:
+            return "\n".join(map(str, self.parts.values()))
         lines = list(self.notes)
         for line, source, target in self.first_pairs:
             lines.append(f"  line {line}: {shown(source)}  ->  {shown(target)}")

@@ -1,19 +1,16 @@
 """From files to text, and from two aligned files to pairs: line n translates line n."""
 
-import gzip
-import json
 import re
 import unicodedata
-import zlib
+from importlib.metadata import version
 from pathlib import Path
 
 from course_lib.data.corpus import Pair
 from course_lib.data.report import shown
+from course_lib.data.unpacking import read_bytes, require_text
 from course_lib.errors import CourseError
-from course_lib.notices import notify
-
-MAX_FILE_BYTES = 2**31  # after unpacking; each side of WMT 2014 English-German is under 1 GB
-GZIP, ZIP, OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how such files begin
+from course_lib.notices import notify, option
+from course_lib.plain_text import decode_text
 
 
 def clean(sentence: str) -> str:
@@ -31,41 +28,35 @@ def require_encoding(encoding: str) -> None:
         ) from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    """The text of a file, gzipped or not: in `encoding`, or UTF-8, UTF-16 or Windows-1252."""
+def text_of(path: Path, content: bytes, encoding: str | None = None) -> str:
+    """The text in the bytes of the file at `path`. Any that it can't hold are an error."""
+    require_text(path, content)
     if encoding is not None:
         require_encoding(encoding)
-    content = _read_bytes(path)
-    if content.startswith((ZIP, OLD_OFFICE)):
-        raise CourseError(
-            f"{path} is a workbook, a document or a zip archive, and not text. In a spreadsheet "
-            'program, save the sheet as "CSV UTF-8". Unpack an archive.'
-        )
+    used = encoding or decode_text(content).encoding
+    is_guess = not encoding and not used.startswith("utf")
+    if is_guess and not _may_guess(content):
+        used, is_guess = "UTF-8", False
     try:
-        # Despite its home, this function only tells the Unicode encodings apart.
-        text = content.decode(encoding or json.detect_encoding(content))
+        text = content.decode(used)
     except UnicodeDecodeError as error:
         line = _line_at(error.object[: error.start].decode(error.encoding, "replace"))
-        if encoding or error.encoding != "utf-8" or not _looks_western(content):
-            raise CourseError(
-                f"{path}, line {line}: not {encoding or error.encoding.upper()}. Save the file as "
-                "UTF-8, or name its encoding, as in --encoding cp1251 or --encoding gb18030."
-            ) from error
-        text = content.decode("cp1252")
-        example = re.split(r"\r\n?|\n", text, maxsplit=line)[line - 1]
-        notify(
-            f"{path} is not UTF-8, so it was read as Windows-1252. Line {line} then says: "
-            f"{shown(example)}\nIf that looks wrong, name the encoding, as in --encoding cp1250."
-        )
+        raise CourseError(
+            f"{path}, line {line}: not {used.upper()}. Save the file as UTF-8, or name its "
+            f"encoding, as in {option('encoding', 'cp1252')} or {option('encoding', 'gb18030')}."
+        ) from error
     if "\0" in text:
         line = _line_at(text.partition("\0")[0])
         raise CourseError(f"{path}, line {line}: a NUL character is not text. Save it as UTF-8.")
+    if is_guess:
+        example = next((line for line in text.splitlines() if not line.isascii()), "")
+        notify(f"Read {path} as {used}: {shown(example)}")
     return text.removeprefix("\ufeff")
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:
     """Return the cleaned lines of a text file."""
-    text = read_text(path, encoding)
+    text = text_of(path, read_bytes(path), encoding)
     # Not splitlines(): it also breaks at U+0085, U+2028 and a lone CR, which misaligns a corpus.
     line_end = "\n" if "\n" in text.rstrip() else "\r"
     return [clean(line) for line in text.removesuffix(line_end).split(line_end)] if text else []
@@ -91,35 +82,14 @@ def read_pairs(source_path: Path, target_path: Path, encoding: str | None = None
     return pairs
 
 
-def _read_bytes(path: Path) -> bytes:
-    content = bytearray()
-    try:
-        too_large = path.stat().st_size > MAX_FILE_BYTES
-        with path.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw
-            while not too_large and (block := file.read(2**24)):
-                content += block
-                too_large = len(content) > MAX_FILE_BYTES
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise CourseError(f"Could not read {path}: {cause}.") from error
-    if too_large:
-        raise CourseError(f"{path} holds more than the limit of {MAX_FILE_BYTES:,} bytes.")
-    return bytes(content)
-
-
-def _looks_western(content: bytes) -> bool:
-    """Whether bytes that are not UTF-8 can pass for Windows-1252.
-
-    Libraries that guess among all encodings go wrong on short files, and the wrong accents are
-    easy to miss. So there is one candidate, and we only look for what rules it out.
-    """
-    if re.search(rb"[\x00\x81\x8d\x8f\x90\x9d]", content):  # these bytes have no meaning in it
+def _may_guess(content: bytes) -> bool:
+    """Two cases in which a guess gives the wrong letters, so that the file is better refused."""
+    if int(version("chardet").partition(".")[0]) < 7:  # Colab's knows no Polish, Czech or Turkish
         return False
-    if re.search(rb"[\xc0-\xff]{5}|(?:[\xa1-\xff]{2}){4}", content):  # words in another script
-        return False
-    # Common accents and punctuation in UTF-8: the file mixes two encodings.
-    return not re.search(rb"\xc3[\xa1-\xbf\x9f]|\xe2\x80[\x90-\xa6]|^\xef\xbb\xbf", content)
+    as_utf8 = content.decode(errors="replace")
+    broken = as_utf8.count("\ufffd")
+    sound = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - broken
+    return broken > sound  # or else it is UTF-8 with some damage
 
 
 def _line_at(text_before: str) -> int:

@@ -9,7 +9,7 @@ import pytest
 
 from course_lib import CourseError, load_corpus
 from course_lib.data import multi30k as source
-from course_lib.data import text
+from course_lib.data import unpacking
 
 ENGLISH, GERMAN = ["A girl runs.", "", "It is big."], ["Ein Mädchen läuft.", "Ja.", "Es ist groß."]
 PAIRS = list(zip(ENGLISH, GERMAN, strict=True))
@@ -50,7 +50,7 @@ def test_an_empty_last_sentence_keeps_the_files_aligned(tmp_path):
     [
         (b"", "train.de", "has 3 lines but .* has 0"),
         (b"Eins\nZwei\n", "train.de", "has 3 lines but .* has 2"),
-        ("Ja\nJa\nпривет\n".encode("cp1251"), "train.de", "line 3: not UTF-8"),
+        ("Tür\nÖl\nSüß".encode()[:-1], "train.de", "line 3: not UTF-8"),
         (b"Hallo\nJa\0\nJa", "train.de", "line 2: a NUL character is not text"),
         (gzip.compress(b"a\nb\nc\n", mtime=0)[:-6], "train.de.gz", "Could not read"),
         (b"a\nb\nc\n", "train.fr", "only one of train.en and train.de"),
@@ -58,7 +58,7 @@ def test_an_empty_last_sentence_keeps_the_files_aligned(tmp_path):
     ],
 )
 def test_a_bad_file_is_named(tmp_path, monkeypatch, content, name, words):
-    monkeypatch.setattr(text, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(unpacking, "MAX_FILE_BYTES", 1000)
     with pytest.raises(CourseError, match=words):
         load_corpus(write(tmp_path, content, name), "en-de")
 

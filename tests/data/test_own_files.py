@@ -1,11 +1,16 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import sys
 import unicodedata
 from pathlib import Path
 from types import SimpleNamespace
 
+import openpyxl
+import pyarrow.parquet
 import pytest
 
 from course_lib import CourseError, load_corpus
@@ -81,6 +86,8 @@ UNNAMED = {
     "roles": sheet(["Back", "Front"], rows=[pair[::-1] for pair in PAIRS]),
     "numbers": sheet(rows=NUMBERED, delimiter=";"),
     "unknown names": sheet(["Zeile", "Satz", "Übersetzung"], rows=NUMBERED),
+    "names in Finnish": sheet(["Lause", "Käännös"]),
+    "a glossary's names": sheet(["Term", "Definition"]),
     "language tags": sheet(rows=[("eng", en, "deu", de) for en, de in PAIRS], delimiter="\t"),
     "bars": TABS.replace("\t", " ||| "),
     "JSON": objects(lambda en, de: {"translation": de, "text": en}),
@@ -90,6 +97,8 @@ WAYS_TO_SAVE = [
     lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     lambda text: text.replace("\n", "\r").encode("utf-16"),
     lambda text: text.rstrip("\n").encode("cp1252"),
+    lambda text: bz2.compress(text.encode()),
+    lambda text: lzma.compress(text.encode(), preset=0),
     lambda text: gzip.compress(unicodedata.normalize("NFD", text).encode()),
 ]
 
@@ -109,7 +118,7 @@ def test_every_form_of_a_table_gives_the_same_splits(form):
         (["English.txt", "German.txt"], ["German.txt", "English.txt"], "en-de"),
         (["a_en.txt", "a_de.txt"], ("a_en.txt", "a_de.txt"), None),
         (["a.en", "a.de.gz"], "a", None),
-        (["a.en", "a.de"], "a.en", None),
+        (["a.en", "a.de.xz"], "a.en", None),
         (["a.en", "a.de"], "a.de", "en-de"),
         (["a.en", "a.de"], ".", None),
         (["a.eng", "a.deu"], "a", "en-de"),
@@ -209,26 +218,39 @@ def test_the_report_names_every_dropped_row(capsys):
 @pytest.mark.parametrize("text", ["groß", "Öl für 5 €", "Hyvää päivää", "Não há informações"])
 def test_a_short_windows_file_is_read_and_the_choice_is_shown(text, capsys):
     assert load(f"Word;{text}".encode("cp1252"), verbose=False).train == [("Word", text)]
-    assert f"Windows-1252. Line 1 then says: Word;{text}" in capsys.readouterr().err
+    assert f"as windows-1252: Word;{text}" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("Привет", "cp1251"), ("我们去学校", "gb18030")])
-def test_another_encoding_must_be_named(text, encoding):
-    content = f"en;xx\nHello;{text}".encode(encoding)
-    with pytest.raises(CourseError, match=r"line 2: not UTF-8.*--encoding"):
-        load(content)
-    assert load(content, encoding=encoding, columns="en,xx").train == [("Hello", text)]
+OLD_ENCODINGS = {
+    "cp1250": "Dziewczynka trzyma żółtą piłkę.",
+    "cp1254": "Çocuklar dışarıda oynuyor, değil mi?",
+    "cp1251": "Привет",
+    "gb18030": "我们去学校",
+}
+
+
+@pytest.mark.parametrize(("encoding", "text"), OLD_ENCODINGS.items())
+def test_an_old_encoding_gives_the_right_letters(encoding, text):
+    assert load(f"Hello;{text}".encode(encoding)).train == [("Hello", text)]
+
+
+def test_with_an_old_chardet_an_old_encoding_must_be_named(monkeypatch):
+    monkeypatch.setattr("course_lib.data.text.version", lambda package: "5.2.0")
+    table = f"en;pl\nHello;{OLD_ENCODINGS['cp1250']}"
+    with pytest.raises(CourseError, match=r"line 2: not UTF-8.*encoding="):
+        load(table.encode("cp1250"))
+    assert load(table.encode("cp1250"), encoding="cp1250") == load(table.encode("utf-16"))
 
 
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        ("\nen,de,fr\nYes.,Ja.,Oui.", {}, "line 2: .*--pair en-de"),
-        ("en,de,de\nYes.,Ja.,Doch.", {"pair": "en-de"}, "line 1: .*--columns 1,2"),
-        ("Yes.\tJa.\tOui.\nNo.\tNein.\tNon.", {}, "line 1: it is not clear.*--columns 1,2"),
+        ("\nen,de,fr\nYes.,Ja.,Oui.", {}, "line 2: .*pair='en-de'"),
+        ("en,de,de\nYes.,Ja.,Doch.", {"pair": "en-de"}, "line 1: .*columns='1,2'"),
+        ("Yes.\tJa.\tOui.\nNo.\tNein.\tNon.", {}, "line 1: it is not clear.*columns='1,2'"),
         ("1\tYes.\n2\tNo.", {}, "line 1: it is not clear"),
         ("en,de\nYes.,Ja.\nOh, no.,Ach.", {}, "line 3: 3 cells.*double quotes"),
-        ("Yes.\tJa.\nGo.\tGeh.\nNo.\tNein.\tRude", {}, "line 3: 3 cells.*--columns 1,2"),
+        ("Yes.\tJa.\nGo.\tGeh.\nNo.\tNein.\tRude", {}, "line 3: 3 cells.*columns='1,2'"),
         ("en,de\nYes.,Ja.", {"pair": "en-fr"}, "line 1: .*don't seem to be en-fr"),
         (CHINESE, {"pair": "en-de"}, "line 1: .*don't seem to be en-de"),
         ("en,de\nYes.,Ja.", {"columns": "1,3"}, "line 1: no column is called '3'"),
@@ -239,6 +261,12 @@ def test_another_encoding_must_be_named(text, encoding):
         ('{"en": "Yes."}', {}, "line 1: a pair needs two columns"),
         ("en;de\nbig;groß\n".encode() + "for;für".encode("cp1252"), {}, "line 3: not UTF-8"),
         (b"PK\x03\x04\x14\x00", {}, 'workbook.*"CSV UTF-8"'),
+        (b"\xd0\xcf\x11\xe0\xa1", {}, "old or password-protected office document"),
+        (b"\x28\xb5\x2f\xfd\0", {}, "Zstandard. Unpack it"),
+        (b"PK\x03\x04xl/workbook.xml", {}, "an Excel workbook, but damaged"),
+        (b"PAR1\x15\x04", {}, "a Parquet table, but damaged"),
+        ("<?xml version='1.0'?><xliff/>", {}, "XML that is not TMX"),
+        ("<tmx><body></tmx>", {}, "not valid TMX"),
         (" \n", {}, "is empty"),
     ],
 )
@@ -293,8 +321,129 @@ def test_a_tilde_can_start_a_files_name_or_stand_for_a_home_folder(tmp_path, mon
     assert load_corpus("~teacher/~unit.tsv").train == load_corpus("~/~unit.tsv").train
 
 
-def test_a_validation_split_under_another_name_is_pointed_out(capsys):
-    for name in ("train.en", "train.de", "dev.en", "dev.de"):
-        write(name, "One line.")
-    assert not load_corpus(".").val
-    assert "Rename them to val" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Sentence pairs in English-German - 2026-03-12.tsv",
+        "Satzpaare Englisch-Deutsch - 2026-03-12 (1).tsv",
+        "english_to_german.tsv",
+        "tatoeba_eng_deu_2026.tsv",
+    ],
+)
+def test_the_languages_are_found_anywhere_in_a_files_name(name):
+    content = "".join(f"{n}\t{en}\t{n + 50}\t{de}\n" for n, en, de in NUMBERED)
+    for options in ({"pair": "de-en"}, {"columns": "4,2"}):
+        corpus = load(content, name, **options)
+        assert corpus.source_language == "de" and pairs_of(corpus) == {p[::-1] for p in PAIRS}
+
+
+def test_ankis_settings_are_obeyed_and_are_not_pairs():
+    top = "#separator:tab\n#html:false\n#columns:Back\tFront\n"
+    backwards = sheet(rows=[pair[::-1] for pair in PAIRS], delimiter="\t")
+    assert pairs_of(load(top + backwards, "deck.txt")) == set(PAIRS)
+    top = "#separator:tab\n#html:true\n#guid column:1\n#deck column:2\n#tags column:5\n"
+    card = "f;Qx\tMy deck\tA <b>b</b>ig&nbsp;dog\tEin großer<br>Hund[sound:a.mp3]\tanimals\n"
+    assert load(top + card, "deck.txt").train == [("A big dog", "Ein großer Hund")]
+
+
+@pytest.mark.parametrize("separator", "\t;,")
+@pytest.mark.parametrize("line", ["Zeile, {}", "Zeile {},", "Zeile {}\n", 'Zeile "{}"; ja'])
+def test_a_quoted_cell_of_many_lines_is_one_sentence(separator, line):
+    cell = "\n".join(line.format(number) for number in range(25))
+    for others in ([], PAIRS):
+        text = sheet(rows=[("A poem", cell), *others], delimiter=separator)
+        assert pairs_of(load(text)) == {("A poem", " ".join(cell.split())), *others}
+
+
+def test_a_first_row_that_may_be_codes_or_a_pair_is_asked_about():
+    content = "it,es\ndog,Hund\n"
+    with pytest.raises(CourseError, match=r"(?s)line 1: 'it' and 'es' may name.*pair='it-es'"):
+        load(content)
+    assert pairs_of(load(content, pair="en-de")) == {("it", "es"), ("dog", "Hund")}
+    assert pairs_of(load(content, pair="es-it")) == {("Hund", "dog")}
+    assert load("es,ja\nperro,犬です\n").label == "pairs.csv es-ja"
+
+
+def workbook(*sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        page = book.create_sheet()
+        for row in rows:
+            page.append(list(row))
+    book.save(content)
+    return content.getvalue()
+
+
+def parquet(pairs):
+    content = io.BytesIO()
+    records = [{"id": 1, "translation": {"de": de, "en": en}} for en, de in pairs]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), content)
+    return content.getvalue()
+
+
+def tmx():
+    units = "".join(
+        f'<tu><tuv xml:lang="de-DE"><note>Gut</note><seg>{de}</seg></tuv><tuv xml:lang="EN-GB">'
+        f"<seg><bpt i='1'>&lt;b></bpt>{en}<ept i='1'>&lt;/b></ept></seg></tuv></tu>\n"
+        for en, de in PAIRS
+    )
+    top = '<?xml version="1.0" encoding="UTF-16"?>\n<!DOCTYPE tmx SYSTEM "tmx14.dtd">\n'
+    return f"{top}<tmx><header/><body>{units}</body></tmx>".encode("utf-16")
+
+
+def test_workbooks_parquet_and_tmx_give_the_same_splits():
+    files = {
+        "a.xlsx": workbook([["Unit 3"], [], ["No", "English", "German"], *NUMBERED], [["Notes"]]),
+        "a.parquet": parquet(PAIRS),
+        "a.tmx.gz": gzip.compress(tmx()),
+    }
+    for name, content in files.items():
+        corpus = load(content, name)
+        assert (corpus.label, splits(corpus)) == (f"{name} en-de", split_pairs(PAIRS))
+
+
+def test_a_workbook_with_two_tables_is_not_read_in_part():
+    with pytest.raises(CourseError, match="tables in 2 sheets"):
+        load(workbook(PAIRS[:3], PAIRS[3:]), "a.xlsx")
+
+
+def test_a_missing_library_is_named(monkeypatch):
+    content = workbook(PAIRS)
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(CourseError, match=r"an Excel workbook.*pip install openpyxl"):
+        load(content, "a.xlsx")
+
+
+READY_MADE = PAIRS[:3], PAIRS[3:5], PAIRS[5:]
+
+
+@pytest.mark.parametrize("pattern", ["{}.{}", "{}.de-en.{}", "{}_{}.txt", "opus.de-en-{}.{}"])
+@pytest.mark.parametrize("val", ["val", "valid", "dev"])
+def test_a_folder_of_aligned_splits_under_their_usual_names(pattern, val):
+    for split, pairs in zip(("train", val, "test"), READY_MADE, strict=True):
+        for language, sentences in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
+            write(pattern.format(split, language), "\n".join(sentences))
+            write(pattern.format(f"{split}.bpe", language), "Not th@@ ese")
+    assert splits(load_corpus(".")) == READY_MADE
+
+
+@pytest.mark.parametrize(
+    ("pattern", "save"),
+    [
+        ("{}.json", lambda pairs: json.dumps([{"de": de, "en": en} for en, de in pairs])),
+        ("{}.csv", lambda pairs: sheet(["en", "de"], rows=pairs)),
+        ("{}-00000-of-00001.parquet", parquet),
+    ],
+)
+def test_a_folder_with_a_table_for_each_split(pattern, save):
+    write("README.md", "Three splits."), write("train.py", "pass")
+    for split, pairs in zip(("train", "validation", "test"), READY_MADE, strict=True):
+        write(pattern.format(split), save(pairs))
+    corpus = load_corpus(".")
+    assert splits(corpus) == READY_MADE and corpus.label.endswith(" en-de")
+
+
+def test_two_files_for_one_split_are_not_chosen_between():
+    write("train.csv", sheet()), write("test_a.csv", sheet()), write("test_b.csv", sheet())
+    with pytest.raises(CourseError, match=r"Both test_a\.csv and test_b\.csv"):
+        load_corpus(".")

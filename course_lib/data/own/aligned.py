@@ -9,7 +9,7 @@ from course_lib.data.text import read_pairs
 from course_lib.errors import CourseError
 
 
-def read_aligned(first: Path, second: Path, encoding: str | None) -> Table:
+def read_aligned(first: Path, second: Path, encoding: str | None, labels: list[str]) -> Table:
     if first.resolve() == second.resolve():
         raise CourseError(f"{first} was given twice. Give one file for each language.")
     pairs = read_pairs(first, second, encoding)
@@ -23,7 +23,7 @@ def read_aligned(first: Path, second: Path, encoding: str | None) -> Table:
             f"{second if cells[0] else first}, line {line}: empty in this file alone, and the "
             "files seem to be out of step from there. Remove the line, or fill it in."
         )
-    header = find_header(rows[:1])
+    header = find_header(f"{first} and {second}", rows[:1], labels)
     names = language_of_file(first), language_of_file(second)
     languages = {i: name for i, name in enumerate(names) if name and names[0] != names[1]}
     rows = rows[1:] if header else rows

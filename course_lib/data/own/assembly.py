@@ -6,16 +6,20 @@ from pathlib import Path
 
 from course_lib.data.corpus import Corpus, Pair
 from course_lib.data.own.aligned import read_aligned
+from course_lib.data.own.binary import is_workbook, read_parquet, read_workbook
 from course_lib.data.own.columns import Column, choose_columns
 from course_lib.data.own.delimited import read_delimited
 from course_lib.data.own.finding import files_at
 from course_lib.data.own.json_lines import is_json, read_json_lines
 from course_lib.data.own.languages import SOURCE, TARGET
 from course_lib.data.own.table import Table
+from course_lib.data.own.tmx import is_markup, read_tmx
 from course_lib.data.report import Reading
 from course_lib.data.splitting import split_pairs
-from course_lib.data.text import read_text
+from course_lib.data.text import text_of
+from course_lib.data.unpacking import PARQUET, read_bytes
 from course_lib.errors import CourseError
+from course_lib.notices import option
 
 SHOWN_PAIRS = 3
 HALF_A_CHARACTER = re.compile("[\0\ud800-\udfff]")  # JSON's \u escapes can spell these
@@ -25,12 +29,21 @@ def load_files(
     paths: Sequence[Path], pair: tuple[str, str] | None, columns: str | None, encoding: str | None
 ) -> Corpus:
     """Read one table or two aligned files, and split the pairs."""
-    wanted = _parse_columns(columns)
     paths = paths if len(paths) == 2 else files_at(paths[0], pair)
-    labels = [name for name in wanted or pair or () if not name.isdecimal()]
+    languages, pairs, reading = read_files(paths, pair, columns, encoding)
+    name = " + ".join(path.name for path in paths)
+    return Corpus(name, *languages, *split_pairs(pairs), reading=reading)
+
+
+def read_files(
+    paths: Sequence[Path], pair: tuple[str, str] | None, columns: str | None, encoding: str | None
+) -> tuple[tuple[str, str], list[Pair], Reading]:
+    """The languages and the pairs of one table or two aligned files, and how they were read."""
+    wanted = _parse_columns(columns)
+    labels = [name for name in wanted or () if not name.isdecimal()] or list(pair or ())
     reading = Reading()
     if len(paths) == 2:
-        table = read_aligned(paths[0], paths[1], encoding)
+        table = read_aligned(paths[0], paths[1], encoding, labels)
     else:
         table = _read_table(paths[0], encoding, labels, wanted is not None, reading)
     if not table.rows:
@@ -43,8 +56,7 @@ def load_files(
     pairs = _pairs(table, source, target, reading)
     if not pairs:
         raise CourseError(f"{table.place}: no row has text in both {source} and {target}.")
-    name = " + ".join(path.name for path in paths)
-    return Corpus(name, *(pair or languages), *split_pairs(pairs), reading=reading)
+    return pair or languages, pairs, reading
 
 
 def _parse_columns(columns: str | None) -> list[str] | None:
@@ -53,7 +65,8 @@ def _parse_columns(columns: str | None) -> list[str] | None:
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else []
     if len(names) != 2 or not all(names):
         raise CourseError(
-            f"--columns takes the source and the target, like 2,1 or Front,Back, not {columns!r}."
+            f"Name the source and the target, as in {option('columns', '2,1')} or "
+            f"{option('columns', 'Front,Back')}, not {columns!r}."
         )
     return names
 
@@ -61,9 +74,16 @@ def _parse_columns(columns: str | None) -> list[str] | None:
 def _read_table(
     path: Path, encoding: str | None, labels: list[str], columns_given: bool, reading: Reading
 ) -> Table:
-    text = re.sub(r"\r+\n|\r", "\n", read_text(path, encoding))
+    content = read_bytes(path)
+    if is_workbook(content):
+        return read_workbook(path, content, labels, reading)
+    if re.match(PARQUET, content):
+        return read_parquet(path, content)
+    text = re.sub(r"\r+\n|\r", "\n", text_of(path, content, encoding))
     if not text.strip():
         raise CourseError(f"{path} is empty.")
+    if is_markup(text):
+        return read_tmx(path, text)
     if is_json(path, text):
         return read_json_lines(path, text)
     return read_delimited(path, text, labels, columns_given, reading)
@@ -95,9 +115,8 @@ def _notes(table: Table, source: Column, target: Column, pair: object, wanted: o
         f"The source is column {source}, and the target is column {target}.",
     ]
     if not (wanted or source.language or target.language):
-        notes.append(
-            f"For the other direction, add --columns {target.index + 1},{source.index + 1}."
-        )
+        turned_round = option("columns", f"{target.index + 1},{source.index + 1}")
+        notes.append(f"For the other direction, add {turned_round}.")
     if not (pair or (source.language and target.language)):
-        notes.append("To name the languages, add --pair, as in --pair en-de.")
+        notes.append(f"To name the languages, add an option such as {option('pair', 'en-de')}.")
     return notes

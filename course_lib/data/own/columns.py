@@ -12,6 +12,7 @@ from course_lib.data.own.table import Table
 from course_lib.data.report import shown
 from course_lib.data.scripts import script_share
 from course_lib.errors import CourseError
+from course_lib.notices import option
 
 SAMPLE_ROWS = 1000
 CREDIT = re.compile(r"CC[- ]?(BY|0)\b")
@@ -44,9 +45,11 @@ def choose_columns(
     if wanted:
         source, target = (_look_up(table, columns, name) for name in wanted)
         if source is target:
-            raise CourseError(f"--columns names column {source} twice.")
-        if path and not table.header and [source.index, target.index] in ([0, 1], [1, 0]):
-            columns[0].language, columns[1].language = _from_name(path, columns)
+            raise CourseError(f"The option {option('columns')} names column {source} twice.")
+        first, second = sorted((source, target), key=lambda column: column.index)
+        with_text = [column for column in columns if column.is_text]
+        if path and [first, second] == with_text[:2] and not (first.language or second.language):
+            first.language, second.language = _from_name(path, columns)
         return source, target
     codes = [languages.meaning(name) or name.casefold() for name in pair or ()]
     first, second = _choose_two(table, columns, codes)
@@ -89,7 +92,7 @@ def _look_up(table: Table, columns: list[Column], name: str) -> Column:
     if len(found) != 1:
         raise CourseError(
             f"{table.place}: {'several columns are' if found else 'no column is'} called "
-            f"{name!r}. Give --columns two of these numbers: {_listed(columns)}."
+            f"{name!r}. Give {option('columns')} two of these numbers: {_listed(columns)}."
         )
     return found[0]
 
@@ -106,10 +109,10 @@ def _choose_two(table: Table, columns: list[Column], codes: list[str]) -> list[C
     most = max((len(column.sample) for column in columns), default=0)
     with_text = [column for column in columns if _holds_sentences(column, most)]
     if len(named) > 2 and len(asked_for) != 2:
-        option = "--pair, as in --pair " + "-".join(str(c.language) for c in named[:2])
+        remedy = option("pair", "-".join(str(column.language) for column in named[:2]))
         if len({column.language for column in named}) < len(named):
-            option = f"--columns, as in --columns {named[0].index + 1},{named[1].index + 1}"
-        raise CourseError(f"{table.place}: it has {_listed(named)}.\nChoose two with {option}.")
+            remedy = _columns_option(*named[:2])
+        raise CourseError(f"{table.place}: it has {_listed(named)}.\nChoose two, as in {remedy}.")
     translations = [column for column in with_text if column.role == TARGET]
     with_letters = [column for column in columns if column.is_text]
     for choice in (asked_for, named, with_roles, named + translations, with_letters, with_text):
@@ -119,10 +122,10 @@ def _choose_two(table: Table, columns: list[Column], codes: list[str]) -> list[C
         raise CourseError(
             f"{table.place}: a pair needs two columns of text, and there are not two."
         )
-    example = ",".join(str(c.index + 1) for c in (with_text if with_text[2:] else columns)[:2])
+    example = _columns_option(*(with_text if with_text[2:] else columns)[:2])
     raise CourseError(
         f"{table.place}: it is not clear which columns to use of {_listed(columns)}.\n"
-        f"Name the source and the target, as in --columns {example}."
+        f"Name the source and the target, as in {example}."
     )
 
 
@@ -152,7 +155,7 @@ def _in_direction(
         raise CourseError(
             f"{table.place}: columns {first} and {second} don't seem to be {'-'.join(codes)}.\n"
             "Use the pair or a model that fits them, or insist with "
-            f"--columns {first.index + 1},{second.index + 1}."
+            f"{_columns_option(first, second)}."
         )
     return (second, first) if backward > forward else (first, second)
 
@@ -168,6 +171,10 @@ def _fit(column: Column, code: str) -> int:
     if share is None or script_share(column.sample, "Latin") >= 0.5:
         return 0
     return 1 if share > 0.25 else -2
+
+
+def _columns_option(source: Column, target: Column) -> str:
+    return option("columns", f"{source.index + 1},{target.index + 1}")
 
 
 def _listed(columns: list[Column]) -> str:

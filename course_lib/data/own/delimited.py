@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from statistics import mean
+from statistics import mean, mode
 
-from course_lib.data.own.header import find_header
+from course_lib.data.own.anki import AnkiSettings
+from course_lib.data.own.header import table_below_header
 from course_lib.data.own.table import Row, Table
 from course_lib.data.report import Reading
 from course_lib.data.text import clean
+from course_lib.delimited import SEPARATORS, separator_of
 from course_lib.errors import CourseError
+from course_lib.notices import option
 
-# The less likely a separator is inside a sentence, the earlier it comes, and so it wins a tie.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 SAMPLE_LINES = 200
-MAX_LINES_IN_A_ROW = 20
 MAX_SHARE_TOO_WIDE = 0.1
 QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"\t]|"")*+|(?:[^"\n]|"")*+)"(?![^\t\n])')
 
@@ -28,41 +28,36 @@ def read_delimited(
 ) -> Table:
     """`labels` are column names that the user has mentioned, by which to know the header."""
     lines = text.split("\n")
-    separator = _choose_separator(path, lines, labels)
-    rows = list(_rows(lines, separator, quoted=separator != "\t" or _quotes_its_cells(text)))
-    header = find_header(rows, labels)
-    start = (header or next((row for row in rows if row.filled > 1), rows[0])).line
-    for row in rows:
-        if row.line < start:
-            reading.drop(row.line, "above the table")
-    rows = [row for row in rows if row.line >= start and row is not header]
-    table = Table(str(path), f"separated by {SEPARATORS[separator]}", rows, header)
-    if rows and not (separator == "\t" and columns_given):
+    anki = AnkiSettings.at_top_of(lines)
+    for name, line in anki.lines.items():
+        lines[line - 1] = ""
+        if name != "columns":
+            reading.drop(line, "above the table")
+    separator = anki.separator or separator_of(text)
+    quoted = separator != "\t" or _quotes_its_cells(text)
+    rows = [anki.fields(row) for row in _rows(lines, separator, quoted)]
+    if not any(row.filled > 1 for row in rows):
+        raise _not_a_table(path, rows)
+    kind = f"separated by {SEPARATORS[separator]}"
+    if header := anki.header(separator):
+        table = Table(str(path), kind, rows, header)
+    else:
+        table = table_below_header(str(path), kind, rows, labels, reading)
+    # Ordinary prose has commas in many of its lines.
+    may_be_prose = separator == "," and ".csv" not in path.name.lower() and not table.header
+    judged = table.rows if table.header else rows
+    if sum(len(row.cells) > 1 for row in judged) < (0.9 if may_be_prose else 0.5) * len(judged):
+        raise _not_a_table(path, judged)
+    if table.rows and not (separator == "\t" and columns_given):
         _drop_rows_too_wide(table, separator, reading)
     return table
 
 
-def _choose_separator(path: Path, lines: list[str], labels: Collection[str]) -> str:
-    sample = list(islice(filter(str.strip, lines), SAMPLE_LINES))
-    ranks = {}
-    for separator in SEPARATORS:
-        rows = list(_rows(sample, separator, quoted=True))
-        divided = [row.filled > 1 for row in rows]
-        if not any(divided):
-            continue
-        has_header = find_header(rows, labels) is not None
-        below_titles = mean(divided[divided.index(True) :])
-        # Ordinary prose has commas in many of its lines.
-        may_be_prose = separator == "," and ".csv" not in path.name.lower()
-        needed = 0.9 if may_be_prose and not has_header else 0.5
-        if (below_titles if has_header else mean(divided)) >= needed:
-            ranks[separator] = (separator == "\t", has_header, below_titles >= 0.9)
-    if ranks:
-        return max(ranks, key=ranks.__getitem__)
-    line = next((n for n, text in enumerate(lines, 1) if text.strip() and "\t" not in text), 1)
-    raise CourseError(
+def _not_a_table(path: Path, rows: list[Row]) -> CourseError:
+    line = next((row.line for row in rows if row.filled < 2), 1)
+    return CourseError(
         f"{path}, line {line}: expected a sentence and its translation, with a tab, a semicolon "
-        "or a comma between them.\nIf each language has a file, give both: --corpus ONE OTHER."
+        "or a comma between them.\nIf each language has a file, give both, the source first."
     )
 
 
@@ -77,33 +72,32 @@ def _quotes_its_cells(text: str) -> bool:
 
 
 def _rows(lines: list[str], separator: str, quoted: bool) -> Iterator[Row]:
-    sample = islice((line for line in lines if separator in line), SAMPLE_LINES)
-    widths = Counter(len(_next_row([line], separator, 0)[0]) for line in sample)
-    width, index = max(widths, key=widths.__getitem__, default=0), 0
+    """Sentences have quotes of their own. One that doesn't open or close a cell is kept as text."""
+    boundary = re.compile(re.escape(separator) + "(?! |$)")  # unlike the punctuation of prose
+    counts = filter(None, (len(boundary.findall(line)) for line in lines))
+    usual, index = mode(list(islice(counts, SAMPLE_LINES)) or [1]), 0
     while index < len(lines):
         cells, used = lines[index].split(separator), 1
-        if quoted and '"' in lines[index]:
-            cells, used = _next_row(lines[index : index + MAX_LINES_IN_A_ROW], separator, width)
+        if quoted and '"' in lines[index] and (parsed := _quoted_row(lines, index, separator)):
+            spanned = [line for line in lines[index : index + parsed[1]] if line.strip()]
+            # Two stray quotes can pass for one cell, with the rows between them inside it.
+            like_rows = mean(len(boundary.findall(line)) >= usual for line in spanned)
+            if parsed[1] == 1 or like_rows < 0.8:
+                cells, used = parsed
         if any(cells := [clean(cell) for cell in cells]):
             yield Row(index + 1, cells)
         index += used
 
 
-def _next_row(lines: list[str], separator: str, width: int) -> tuple[list[str], int]:
-    """The first row's cells, and how many lines it takes. A stray quote is kept as text."""
-    reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
-    )
+def _quoted_row(lines: list[str], start: int, separator: str) -> tuple[list[str], int] | None:
+    """The cells of the row that starts here, and how many lines it takes, if it is valid CSV."""
+    rest = (lines[index] + "\n" for index in range(start, len(lines)))
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
     with suppress(csv.Error):
         cells = next(reader)
-        if reader.line_num == 1 and (len(cells) > 1 or separator != "\t"):
-            return cells, 1
-        # Two stray quotes can pass for one cell, with the rows between them inside it.
-        boundary = "\t" if separator == "\t" else re.escape(separator) + "(?! )"
-        holds_rows = any("\n" in cell and re.search(boundary, cell) for cell in cells)
-        if len(cells) == width and not holds_rows:
+        if len(cells) > 1 or separator != "\t":
             return cells, reader.line_num
-    return lines[0].split(separator), 1
+    return None
 
 
 def _drop_rows_too_wide(table: Table, separator: str, reading: Reading) -> None:
@@ -123,7 +117,7 @@ def _drop_rows_too_wide(table: Table, separator: str, reading: Reading) -> None:
     if len(wide) > MAX_SHARE_TOO_WIDE * len(table.rows):
         remedy = f"Put double quotes round each sentence that has {separator!r} in it."
         if separator == "\t":
-            remedy = "If the extra cells can be ignored, name the two to use: --columns 1,2."
+            remedy = f"To ignore the extra cells, name the two to use: {option('columns', '1,2')}."
         first = wide[min(wide)]
         raise CourseError(
             f"{table.origin}, line {first.line}: {len(first.cells)} cells, where the table has "

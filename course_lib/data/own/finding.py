@@ -4,6 +4,7 @@ from pathlib import Path
 
 from course_lib.data.folders import default_pair, endings, files_in, find_file
 from course_lib.data.own.languages import meaning
+from course_lib.data.unpacking import unpacked_name
 from course_lib.errors import CourseError
 
 
@@ -36,7 +37,7 @@ def files_at(path: Path, pair: tuple[str, str] | None) -> list[Path]:
 
 
 def _stem(file: Path) -> Path:
-    return (file.with_suffix("") if file.suffix == ".gz" else file).with_suffix("")
+    return file.with_name(unpacked_name(file)).with_suffix("")
 
 
 def _by_language(stem: Path, pair: tuple[str, str] | None) -> dict[str, Path]:

@@ -6,32 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from course_lib.data.own.header import MAX_COLUMNS
-from course_lib.data.own.table import Row, Table
-from course_lib.data.text import clean
+from course_lib.data.own.records import table_of_records
+from course_lib.data.own.table import Table
+from course_lib.data.unpacking import unpacked_name
 from course_lib.errors import CourseError
 
 BETWEEN_OBJECTS = re.compile(r"[\s,\[\]\ufeff]*")
 
 
 def is_json(path: Path, text: str) -> bool:
-    by_name = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path.name.lower())
+    by_name = re.search(r"\.(jsonl?|ndjson)$", unpacked_name(path).lower())
     return bool(by_name or re.match(r'\s*(\[\s*)?\{\s*"', text))
 
 
 def read_json_lines(path: Path, text: str) -> Table:
-    """Each key becomes a column. An object with a `translation` object gives only that."""
-    keys: dict[str, None] = {}
-    rows = []
-    for line, record in _objects(path, text):
-        if isinstance(record.get("translation"), dict):
-            record = record["translation"]
-        texts = {clean(key): clean(v) for key, v in record.items() if isinstance(v, str)}
-        keys |= dict.fromkeys(texts)
-        if len(keys) > MAX_COLUMNS:
-            raise CourseError(f"{path}, line {line}: over the limit of {MAX_COLUMNS:,} keys.")
-        rows.append(Row(line, [texts.get(key, "") for key in keys]))
-    return Table(str(path), "JSON Lines", rows, Row(rows[0].line if rows else 1, list(keys)))
+    return table_of_records(path, "JSON Lines", _objects(path, text))
 
 
 def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:

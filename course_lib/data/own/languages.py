@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import regex
@@ -11,12 +12,14 @@ from babel import Locale
 from babel.core import get_global
 
 from course_lib.data.scripts import script_share
+from course_lib.data.unpacking import unpacked_name
 
 SOURCE, TARGET = "source", "target"  # these stand in for languages that nothing names
-ROLES = {
-    **dict.fromkeys(["source", "src", "front", "input", "original", "sentence", "text"], SOURCE),
-    **dict.fromkeys(["target", "tgt", "trg", "back", "output", "translation", "reference"], TARGET),
-}
+SOURCE_WORDS = """source src front input original sentence text word term question
+    satz vorderseite recto frase 原文"""
+TARGET_WORDS = """target tgt trg back output translation reference definition meaning answer
+    übersetzung rückseite traduction verso traducción traduzione tradução перевод 译文 翻译"""
+ROLES = dict.fromkeys(SOURCE_WORDS.split(), SOURCE) | dict.fromkeys(TARGET_WORDS.split(), TARGET)
 FILLERS = {*ROLES, "sentences", "phrase", "phrases", "word", "words", "simplified", "traditional"}
 # The languages in which a header may be written. Where two use one name, the earlier wins.
 HEADER_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "tr", "ru", "zh", "ja", "ko")
@@ -50,19 +53,22 @@ def meaning(label: str) -> str | None:
 
 def language_of_file(path: Path) -> str | None:
     """The language of `lessons.de`, `lessons_de.txt` or `German.txt.gz`, or else its role."""
-    name = re.sub(r"(\.(txt|tsv|csv))?(\.gz)?$", "", path.name.casefold(), count=1)
+    name = re.sub(r"\.(txt|tsv|csv)$", "", unpacked_name(path).casefold())
     words = re.findall(r"[^\W\d_]+", name)
     return meaning(words[-1]) if words else None
 
 
 def languages_of_table(path: Path) -> tuple[str, str] | None:
-    """The two languages in a name such as `lessons.en-de.tsv` or `english_german.csv`."""
+    """The two languages in a name such as `lessons.en-de.tsv` or `English-German, May.csv`."""
     for part in path.name.split("."):
-        first, second = ["", *re.split(r"[-_ ]", part)][-2:]
-        source, target = language_code(first), language_code(second)
-        alike = min(len(first), 4) == min(len(second), 4)  # my_cat is not Burmese and Catalan
-        if source and target and source != target and alike:
-            return source, target
+        words = [word for word in re.findall(r"[^\W\d_]+", part) if word != "to"]
+        for first, second in pairwise(words):
+            source, target = language_code(first), language_code(second)
+            are_names = min(len(first), len(second)) > 3
+            # Codes are often words too: my_cat is not Burmese and Catalan.
+            are_codes = len(first) == len(second) and [first, second] == words[-2:]
+            if source and target and source != target and (are_names or are_codes):
+                return source, target
     return None
 
 
