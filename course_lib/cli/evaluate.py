@@ -1,21 +1,21 @@
 """`course evaluate`"""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from course_lib.cli import options
-from course_lib.data import Corpus, Pair, load_corpus
+from course_lib.cli.overlap import Overlap, training_sentences, turned_round
+from course_lib.data import load_corpus
 from course_lib.decoding import Translator, bleu_tokeniser, score
 from course_lib.decoding.lines import LineTranslator
+from course_lib.decoding.scoring import Scores, bleu
 from course_lib.errors import CourseError
-from course_lib.files import reading
 from course_lib.notices import notify
-from course_lib.training.folder import HISTORY
 
-FLATTERED = "Most of these are the model's own training pairs, so the scores flatter it."
+JSON_VERSION = 2
 
 
 @click.command()
@@ -30,7 +30,7 @@ FLATTERED = "Most of these are the model's own training pairs, so the scores fla
     default="test",
     show_default=True,
     help="Compare models on val. Keep test for the one that you have chosen. "
-    "all is for a file that the model was not trained on.",
+    "all takes the whole corpus.",
 )
 @options.beam
 @options.alpha
@@ -48,61 +48,66 @@ def evaluate(
     device: str,
     as_json: bool,
 ) -> None:
-    """Translate one split of a corpus, and score the result."""
+    """Translate one split of a corpus, and score the result.
+
+    Pairs that share a sentence with the model's training pairs are counted, and left out.
+    """
     translator = Translator.load(folder, device)
     name = options.corpus_name(corpus, other_file)
     pair = f"{translator.source_language}-{translator.target_language}"
     data = load_corpus(name, pair, columns=columns, encoding=encoding)
-    _compare_with_training(data, folder, translator, split)
-    pairs = data.train + data.val + data.test if split == "all" else data.split(split)
-    sources, references = zip(*pairs, strict=True)
+    seen = training_sentences(folder, translator, data)
+    whole = data.train + data.val + data.test
+    pairs = whole if split == "all" else data.split(split)
+    if seen and seen.are_turned_round(whole):
+        if columns:
+            raise CourseError(
+                "The model was trained on these columns the other way round. Leave out --columns."
+            )
+        notify("The model was trained on these columns the other way round, so they were swapped.")
+        pairs = turned_round(pairs)
+    unseen = seen.unseen(pairs) if seen else pairs
+    if not unseen:
+        raise CourseError(
+            f"The model was trained on a sentence of every pair in {data.label}, {split}, so a "
+            "score would mean nothing. Give sentences that it has not seen."
+        )
+    # Published scores are for the whole of a benchmark's split.
+    scored = pairs if corpus == "multi30k" and split != "all" else unseen
+    sources, references = zip(*scored, strict=True)
     translations = LineTranslator(translator, beam, alpha, noun="Pair").translate(sources)
     scores = score(translations, references, data.target_language)
+    overlap = Overlap(len(pairs) - len(unseen) if seen else None, len(pairs) - len(scored))
+    if seen:
+        by_pair = dict(zip(scored, translations, strict=True))
+        overlap.unseen_bleu = bleu([by_pair[p] for p in unseen], [p.target for p in unseen])
     if as_json:
         about = {
-            "format_version": 1,
+            "format_version": JSON_VERSION,
             "model": str(folder),
             "trained_on": translator.trained_on,
             "corpus": data.label,
             "synthetic": data.synthetic,
             "split": split,
+            "beam": beam,
+            "alpha": alpha,
         }
-        click.echo(json.dumps({**about, "beam": beam, "alpha": alpha, **asdict(scores)}, indent=2))
+        click.echo(json.dumps(about | asdict(scores) | asdict(overlap), indent=2))
         return
+    click.echo(f"{data.label}, {split}: {scores.sentences:,} sentences, beam {beam}, alpha {alpha}")
+    click.echo(_report(scores, overlap, bleu_tokeniser(references)))
+
+
+def _report(scores: Scores, overlap: Overlap, tokeniser: str) -> str:
     low, high = scores.bleu_interval
     protocol = "lower-cased, Moses tokens: the protocol of published Multi30k scores"
-    if bleu_tokeniser(references) != "13a":
+    if tokeniser != "13a":
         protocol = "lower-cased; both BLEU scores count characters, as this script has no spaces"
-    click.echo(
-        f"{data.label}, {split}: {scores.sentences:,} sentences, beam {beam}, alpha {alpha}\n"
+    return (
         f"sacreBLEU       {scores.bleu:6.2f}  95% interval {low:.1f} to {high:.1f}\n"
         f"tokenised BLEU  {scores.tokenised_bleu:6.2f}  {protocol}\n"
-        f"chrF            {scores.chrf:6.2f}\n\n"
+        f"chrF            {scores.chrf:6.2f}\n"
+        f"{overlap}\n\n"
         f"sacreBLEU signature: {scores.bleu_signature}\n"
         f"chrF signature: {scores.chrf_signature}"
     )
-
-
-def _compare_with_training(data: Corpus, folder: Path, translator: Translator, split: str) -> None:
-    """A file is split each time that it is read, so check the result against the run's history."""
-    if data.reading is None or not (folder / HISTORY).is_file():
-        if split == "all" and translator.trained_on == data.label:
-            notify(FLATTERED)
-        return
-    with reading(folder / HISTORY) as path:
-        trained_on = json.loads(path.read_bytes())["settings"]["training_pairs"]
-    turned_round = replace(data, train=[Pair(target, source) for source, target in data.train])
-    if trained_on == data.fingerprint():
-        if split == "all":
-            notify(FLATTERED)
-    elif trained_on == turned_round.fingerprint():
-        raise CourseError(
-            "The model was trained on these columns the other way round. "
-            "Give the same --columns, or the files in the same order, as for training."
-        )
-    elif translator.trained_on == data.label:
-        notify(
-            f"Warning: {data.name} does not give the pairs that the model was trained on, in "
-            "their order. Sorting the file is harmless. But if it was edited, or read with other "
-            f"options, {split} may hold training sentences."
-        )

@@ -21,7 +21,7 @@ corpus = click.option(
     default="multi30k",
     show_default=True,
     metavar="NAME|PATH",
-    help="multi30k, builtin (synthetic), a TSV, CSV or JSON Lines file, two aligned files "
+    help="multi30k, builtin (synthetic), a table such as CSV, JSON Lines or TMX, two aligned files "
     "(--corpus FILE OTHER_FILE), or a folder of files such as train.en and train.de.",
 )
 other_file = click.argument("other_file", required=False)
@@ -34,7 +34,7 @@ columns = click.option(
     "--columns", metavar="SOURCE,TARGET", help="A table's two columns, by name or counting from 1."
 )
 encoding = click.option(
-    "--encoding", metavar="NAME", help="That of your files, if not UTF-8, UTF-16 or Windows-1252."
+    "--encoding", metavar="NAME", help="That of your files.  [default: recognised]"
 )
 beam = click.option("--beam", default=4, show_default=True, help="Beam width. 1 is greedy search.")
 alpha = click.option("--alpha", default=0.6, show_default=True, help="The length penalty's power.")

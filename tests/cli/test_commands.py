@@ -81,17 +81,16 @@ def test_a_chinese_file_is_trained_on_and_scored_by_characters(number_words):
     scores, history = json.loads(result.stdout), json.loads(Path("run/history.json").read_bytes())
     assert "tok:zh" in scores["bleu_signature"] and "Warning" not in result.stderr
     assert scores["bleu"] == pytest.approx(history["validation"][-1]["bleu"]) and scores["bleu"] > 0
-    Path("numbers.tsv").write_text("".join(number_words[50:]), encoding="utf-8")
-    assert "may hold training sentences" in course(*evaluate.split()).stderr
 
 
 def test_a_model_is_not_scored_in_the_wrong_direction(number_words):
     course(*f"train --corpus numbers.tsv --columns 2,1 --out run {SMALL}1".split())
     evaluate = "evaluate --model run --corpus numbers.tsv --beam 1"
-    result = course(*evaluate.split())
-    assert result.exit_code == 1 and "the other way round" in result.stderr
+    wrong = course(*evaluate.split(), "--columns", "1,2")
+    assert wrong.exit_code == 1 and "the other way round" in wrong.stderr
     result = course(*evaluate.split(), "--columns", "2,1")
     assert "tok:13a" in result.stdout and "the translation was stopped" in result.stderr
+    assert course(*evaluate.split()).stdout == result.stdout
 
 
 def test_two_files_are_shown_and_scored_whole(tmp_path):
