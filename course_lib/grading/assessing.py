@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from course_lib.checks.exercise import Observation, Trial
 from course_lib.checks.hidden import HiddenTest
-from course_lib.checks.judge import judge
+from course_lib.checks.judge import judge, point_to_helper
 from course_lib.checks.plan import Plan
 from course_lib.checks.result import Feedback, Result
-from course_lib.checks.runner import public_result, without_a_run
+from course_lib.checks.runner import exercises_used, public_result, without_a_run
 from course_lib.checks.sections import where_to_read
 from course_lib.checks.session import Outcome, run_steps
 from course_lib.grading.answer_key import AnswerKey
@@ -34,10 +34,13 @@ def run_notebook(plan: Plan, key: AnswerKey, sandbox: Sandbox, seconds: float) -
 
 
 def assess(runs: Runs, key: AnswerKey) -> list[Result]:
-    return [_verdict(test, runs) for test in key.tests.values()]
+    verdicts: dict[str, Result] = {}
+    for name, test in key.tests.items():
+        verdicts[name] = _verdict(test, runs, verdicts)
+    return list(verdicts.values())
 
 
-def _verdict(test: HiddenTest, runs: Runs) -> Result:
+def _verdict(test: HiddenTest, runs: Runs, earlier: dict[str, Result]) -> Result:
     exercise, name = test.exercise, test.exercise.name
     public = public_result(exercise, runs.public)
     if not public.points:
@@ -46,7 +49,8 @@ def _verdict(test: HiddenTest, runs: Runs) -> Result:
         return without_a_run(exercise, runs.hidden)
     hidden = [_without_text(each, test) for each in runs.hidden.observations[name]]
     pairs = zip(test.cases, [*runs.public.observations[name], *hidden], strict=True)
-    final = judge(exercise, [Trial(*pair) for pair in pairs], reveal=False)
+    used = [earlier[x.name] for x in exercises_used(exercise, runs.public) if x.name in earlier]
+    final = judge(exercise, [Trial(*pair) for pair in pairs], reveal=False, helpers=used)
     if final.points == public.points:
         return public
     if final.status == "refused":
@@ -55,7 +59,7 @@ def _verdict(test: HiddenTest, runs: Runs) -> Result:
         paragraphs = [HIDDEN_FAILURE, *public.feedback.paragraphs]
         feedback = public.feedback._replace(paragraphs=paragraphs, parts=final.feedback.parts)
         return replace(public, points=final.points, feedback=feedback)
-    reasons = [
+    reasons = point_to_helper(exercise, used) or [
         f"{mistake.explanation} {where_to_read(mistake.section)}"
         for mistake in exercise.mistakes
         if mistake.name == final.mistake

@@ -1,0 +1,23 @@
+"""From a notebook's two runs to its verdicts."""
+
+from contextlib import closing
+
+from course_lib.checks.notebook import parse_notebook
+from course_lib.checks.plan import make_plan
+from course_lib.grading.answer_key import read_answer_key
+from course_lib.grading.assessing import Runs, assess, run_notebook
+from course_lib.grading.confinement import Limits, Sandbox
+
+
+def test_a_failure_inherited_on_hidden_cases_points_to_the_earlier_exercise(work, solution):
+    def run(notebook):
+        plan = make_plan(parse_notebook(notebook.text().encode(), "work"), list(key.tests))
+        return run_notebook(plan, key, sandbox, 60)
+
+    key = read_answer_key(solution)
+    unscaled = work().answer("attention_scores", "return arguments[0] @ arguments[1].mT")
+    with closing(Sandbox(Limits(), confined=False)) as sandbox:
+        runs = Runs(run(work()).public, run(unscaled).hidden)
+    results = {each.name: each for each in assess(runs, key)}
+    assert "Mend `attention_scores` first" in results["scaled_dot_product_attention"].message
+    assert "Mend" not in results["attention_scores"].message
