@@ -27,9 +27,8 @@ def translate(
 ) -> None:
     """Translate each TEXT. With none, translate standard input: a line out for each line in.
 
-    A line of over 512 tokens is translated sentence by sentence. If one sentence is that long, or
-    the line has over 16,384 characters or can't be decoded, it gives an empty line, and the exit
-    status is 1.
+    A line may hold several sentences. If one of them has over 512 tokens, or the line has over
+    16,384 characters or can't be decoded, it gives an empty line, and the exit status is 1.
     """
     translator = LineTranslator(Translator.load(folder, device), beam, alpha)
     if text:

@@ -45,7 +45,6 @@ def test_a_bad_line_is_named_and_costs_only_itself(line, words):
 def test_a_long_paragraph_is_translated_sentence_by_sentence():
     result = course("translate", "--beam", 1, " ".join([DOGS] * 70))
     assert (result.exit_code, result.stdout) == (0, " ".join([HUNDE] * 70) + "\n")
-    assert "Line 1 is too long" in result.stderr
 
 
 def test_unknown_characters_are_named_with_their_line():
