@@ -91,6 +91,25 @@ def test_every_script_is_used_and_only_where_it_is_needed(site):
         assert loaded == (["shared", *used] if used else [])
 
 
+@pytest.mark.parametrize("name", CHAPTER_OF)
+def test_controls_labels_and_numbers_agree_after_going_back(open_widget, name):
+    widget = open_widget(name)
+
+    def state():
+        script = "all => all.map(it => [it.value, it.checked, it.ariaValueText])"
+        return widget.locator("input, select").evaluate_all(script), widget.inner_text()
+
+    at_first = state()
+    for control in widget.locator("input, select").all():
+        control.press("Space" if control.get_attribute("type") == "checkbox" else "End")
+    widget.get_by_role("slider").first.press("Home")
+    as_left = state()
+    widget.page.goto("about:blank")
+    widget.page.go_back()
+    widget.page.evaluate("new Promise(done => setTimeout(done, 100))")  # restoring follows the load
+    assert at_first != as_left and state() in (at_first, as_left)
+
+
 def test_without_scripts_there_are_stills_and_no_hints(visit):
     page = visit(CHAPTER_OF["lookup"], java_script_enabled=False)
     assert page.locator("figure .widget").count() == page.locator(".cell + .widget").count() == 1
