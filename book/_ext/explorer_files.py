@@ -14,7 +14,10 @@ from safetensors.torch import load
 
 from course_lib import Translator, viz
 from course_lib.data import END_ID, PAD_ID
+from course_lib.data.vocabulary import INVISIBLE
 from course_lib.decoding.model_folder import WEIGHTS
+from course_lib.decoding.numbers import LARGEST_IN_WORDS, number_words, separators
+from course_lib.decoding.sentences import OPENERS, abbreviations
 from course_lib.errors import CourseError
 
 from .dark_figures import darken, palette_css
@@ -63,7 +66,7 @@ def explorer_files(folder: Path) -> dict[str, str]:
     model = {"config": asdict(translator.model.config), "pieces": pieces}
 
     weights = base64.b64encode(stored).decode()
-    texts = {"worker.js": bundle(SCRIPTS / "model/worker.js", model)}
+    texts = {"worker.js": bundle(SCRIPTS / "model/worker.js", {**model, "rules": text_rules()})}
     for number, start in enumerate(range(0, len(weights), PART_LENGTH)):
         texts[f"weights-{number}.js"] = weights[start : start + PART_LENGTH]
     files = {n: f"document.currentScript.payload = {json.dumps(t)};\n" for n, t in texts.items()}
@@ -82,6 +85,18 @@ def explorer_files(folder: Path) -> dict[str, str]:
         "colours.css": palette_css(":is(.explorer, .explorer-try)"),
         "still.svg": still,
         "still.dark.svg": darken(still),
+    }
+
+
+def text_rules() -> dict[str, Any]:
+    """The lists that the scripts need, to find English sentences and check German numbers."""
+    anywhere, before_numbers = abbreviations("en")
+    return {
+        "abbreviations": sorted(anywhere),
+        "beforeNumbers": sorted(before_numbers),
+        "openers": OPENERS["en"].split(),
+        "numberWords": [sorted(number_words(n, "de")) for n in range(LARGEST_IN_WORDS + 1)],
+        "separators": {chr(code): mark for code, mark in separators("en", "de").items()},
     }
 
 
@@ -109,6 +124,11 @@ def _require_implemented(translator: Translator, stored: bytes) -> None:
     scores = [processor.get_score(token) for token in range(END_ID + 1, len(processor))]
     if scores != [-rank for rank in range(len(scores))]:  # as byte-pair training leaves them
         lacking.append("a vocabulary that is not byte-pair")
+    if INVISIBLE.search(processor.decode(list(range(len(processor))))):
+        lacking.append("invisible characters in its vocabulary")
+    rows = translator.sentences_per_row, translator.copies_numbers
+    if (translator.source_language, translator.target_language, *rows) != ("en", "de", 1, True):
+        lacking.append("not learned from single English sentences and their German")
     if lacking:
         raise CourseError(
             f"The explorer can't run this model, which has {' and '.join(lacking)}. Add that to "

@@ -39,6 +39,12 @@ def test_explorer_build_refuses_a_vocabulary_of_words(tmp_path):
         files.explorer_files(saved(tmp_path, Vocabulary.of_words(["a", "dog"])))
 
 
+def test_explorer_build_refuses_a_model_whose_text_follows_other_rules(tmp_path):
+    vocabulary = Vocabulary.train(["می\u200cخواهم"], 20)
+    with pytest.raises(CourseError, match=r"invisible characters .* single English sentences"):
+        files.explorer_files(saved(tmp_path, vocabulary))
+
+
 def test_explorer_build_has_a_rule_for_every_setting():
     assert {*files.ANY_VALUE, *files.ONLY_VALUE} == {f.name for f in fields(TransformerConfig)}
 

@@ -10,12 +10,13 @@ from functools import partial
 import pytest
 import torch
 from _ext.explorer_bundle import bundle
-from _ext.explorer_files import SCRIPTS, explorer_files
+from _ext.explorer_files import SCRIPTS, explorer_files, text_rules
 from safetensors.torch import load_file
 
 from course_lib import scaled_dot_product_attention
 from course_lib.data import END_ID, PAD_ID, START_ID, pad, sample_captions
 from course_lib.decoding import greedy_search
+from course_lib.decoding.numbers import lost_numbers, repair_numbers
 from course_lib.decoding.translator import PRETRAINED
 from course_lib.model import FeedForward, attention_weights
 
@@ -25,10 +26,10 @@ AWKWARD = [
     *("  A\tdog \n runs.\u00a0", "A\x1cdog\x85runs\u2028fast\u3000.", "\ufeffA d\ufeffog runs."),
     *("A cafe\u0301 in Malmo\u0308.", "A \u212b and a \ufb01sh.", "A zero\u200bwidth dog\0."),
     *("A ▁ dog▁runs▁", "▁A dog", "<s> A dog </s> <unk> <pad>", "<b>A dog</b> &amp; a cat"),
-    *("犬が走っている。", "Собака бежит.", "كلب يركض", "A 🐕🐕 and a 👩‍👩‍👧 𝒹og.", "A ⁇ dog"),
+    *("犬が走っている。", "Собака бежит.", "كلب يركض", "A 🐕🐕 and a 👩‍👩‍👧 𝒹og.", "A dog ⁇"),
     *("Ein Hund läuft über die Straße.", "“It’s a dog,” she says – twice.", "constructor"),
     "The committee rejected the proposal.",
-    "A dog runs. " * 25,  # exactly as long as the limit
+    "A dog runs, " * 25,  # exactly as long as the limit
 ]
 
 # Start the worker as the page does. `ask` flattens a reply's numbers, which go back in base64.
@@ -45,12 +46,13 @@ START = """async ([code, ...weights]) => {
         }
         return btoa(text);
     };
-    window.ask = async question => {
+    window.reply = question => new Promise((resolve, reject) => {
+        worker.onmessage = event => resolve(event.data);
+        worker.onerror = event => reject(event.message);
         worker.postMessage(question);
-        const { run, asTrained } = await new Promise((resolve, reject) => {
-            worker.onmessage = event => resolve(event.data);
-            worker.onerror = event => reject(event.message);
-        });
+    });
+    window.ask = async question => {
+        const { runs: [run], asTrained } = await reply(question);
         const weights = {};
         for (const [path, heads] of Object.entries(run.heads)) {
             const masked = (head, row) => new Float32Array(head.keys.length - row.length);
@@ -81,18 +83,23 @@ def modules(page, tmp_path_factory):
     """The same page, with some of the scripts' own functions to call."""
     entry = tmp_path_factory.mktemp("explorer") / "entry.js"
     folder = os.path.relpath(SCRIPTS / "model", entry.parent.resolve())
-    entry.write_text(
-        f'import {{ Vocabulary }} from "{folder}/vocabulary.js";\n'
-        f'import {{ greedySearch }} from "{folder}/greedy.js";\n'
-        f'import {{ readWeights }} from "{folder}/weights.js";\n'
-        "function start() { Object.assign(window, { Vocabulary, greedySearch, readWeights }); }\n"
-    )
+    names = {
+        "greedy": "greedySearch",
+        "numbers": "lostNumbers, repairNumbers",
+        "sentences": "splitLines, splitSentences",
+        "spelling": "Speller",
+        "vocabulary": "clean, Vocabulary",
+        "weights": "readWeights",
+    }
+    imports = "".join(f'import {{ {names[file]} }} from "{folder}/{file}.js";\n' for file in names)
+    start = f"function start() {{ Object.assign(window, {{ {', '.join(names.values())} }}); }}"
+    entry.write_text(imports + start)
     page.add_script_tag(content=bundle(entry, {}))
     return page
 
 
 def ask(page, sentence, off=()):
-    return json.loads(page.evaluate("it => ask(it)", {"sentence": sentence, "off": list(off)}))
+    return json.loads(page.evaluate("it => ask(it)", {"text": sentence, "off": list(off)}))
 
 
 def unpack(text):
@@ -108,7 +115,8 @@ def assert_close(found, expected, what):
 def assert_agrees(run, translator, sentence, greedy=None):
     """Check one reply against the library, and return the library's logits."""
     model, vocabulary = translator.model, translator.vocabulary
-    ids, written = [*vocabulary.encode(sentence), END_ID], [token["id"] for token in run["target"]]
+    [passage] = translator.passages(sentence)
+    ids, written = [*passage.source, END_ID], [token["id"] for token in run["target"]]
     assert [token["id"] for token in run["source"]] == ids, sentence
     assert [token["piece"] for token in run["source"]] == vocabulary.pieces(ids)
     assert run["text"] == vocabulary.decode(written)
@@ -147,7 +155,7 @@ def test_explorer_agrees_with_pytorch_on_200_sentences(page, translator, builtin
     ours = [*AWKWARD, *(pair[0] for pair in [*sample_captions(), *builtin.val])]
     sentences = list(dict.fromkeys(ours))[:200]
     assert len(sentences) == 200
-    sources = pad([[*translator.encode(sentence), END_ID] for sentence in sentences])
+    sources = pad([[*translator.passages(each)[0].source, END_ID] for each in sentences])
     for sentence, greedy in zip(sentences, greedy_search(translator.model, sources), strict=True):
         assert_agrees(ask(page, sentence), translator, sentence, greedy)
 
@@ -246,6 +254,96 @@ def test_explorer_tokeniser_equals_sentencepiece_on_random_text(modules, transla
         assert ids == vocabulary.encode(text), ascii(text)
         assert sorted(unknown) == vocabulary.unknown_characters(text), ascii(text)
     assert decoded == [vocabulary.decode(ids) for ids in lists]
+
+
+def test_explorer_cuts_and_respells_text_as_the_library_does(modules, translator):
+    chance = random.Random(0)
+    odd = [
+        *(
+            "Mr.",
+            "mr.",
+            "U.S.",
+            "J.",
+            "No.",
+            "no.",
+            "etc.",
+            "p.m.",
+            "3.5",
+            "7.",
+            "NASA",
+            "I'm",
+            "The",
+        ),
+        *(
+            "T-shirt",
+            "man's",
+            "café",
+            "犬。",
+            "「犬！」と",
+            "Собака.",
+            "runs.A",
+            "\n",
+            "\n\n",
+            "\u200e",
+        ),
+        *('"Stop."', "(Why?)", "...", "…", ". .", "!", "« Oui ! »", "。"),
+    ]
+    texts = []
+    for caption, _ in sample_captions() * 15:
+        words = caption.split()[: chance.randint(1, 12)]
+        for word in chance.sample(odd, chance.randint(0, 4)):
+            words.insert(chance.randint(0, len(words)), word)
+        write = chance.choice([str, str.upper, str.title, str.lower])
+        share = chance.choice([0.3, 0.8, 1])
+        texts.append(" ".join(write(w) if chance.random() < share else w for w in words))
+    script = """([pieces, rules, texts]) => {
+        const speller = new Speller(new Vocabulary(pieces));
+        const cut = text => splitLines(text).flatMap(line => splitSentences(clean(line), rules));
+        return texts.map(text => cut(text).map(sentence => speller.respell(sentence)));
+    }"""
+    pieces = translator.vocabulary.pieces(range(len(translator.vocabulary)))
+    found = modules.evaluate(script, [pieces, text_rules(), texts])
+    for text, sentences in zip(texts, found, strict=True):
+        assert sentences == [each.text for each in translator.passages(text) if each.text], text
+
+
+def test_explorer_treats_numbers_as_the_library_does(modules):
+    chance = random.Random(0)
+    numbers = [
+        "2",
+        "3",
+        "10",
+        "24",
+        "41",
+        "241",
+        "245",
+        "500",
+        "3.5",
+        "3,5",
+        "35",
+        "1,000",
+        "1000",
+        "100",
+        "12,500",
+        "10:30",
+        "007",
+    ]
+    words = [*numbers, "Zwei", "dreizehn", "dritte", "zwei41", "und", "und", "und"]
+    pairs = [
+        [" ".join(chance.sample(side, chance.randint(1, 3))) for side in (numbers, words)]
+        for _ in range(1000)
+    ]
+    script = """([rules, pairs]) => pairs.map(
+        pair => [lostNumbers(...pair, rules), repairNumbers(...pair, rules)])"""
+    assert modules.evaluate(script, [text_rules(), pairs]) == [
+        [lost_numbers(*pair, "de"), repair_numbers(*pair, ("en", "de"))] for pair in pairs
+    ]
+
+
+def test_explorer_translates_a_whole_text_as_the_library_does(page, translator):
+    text = "A player with the number 241 is running. TWO DOGS ARE PLAYING. Mr. Smith Is Reading."
+    found = page.evaluate("async text => (await reply({ text, off: [] })).translation", text)
+    assert found == translator.translate(text, beam=1) and "241" in found
 
 
 def test_explorer_reads_the_stored_weights_exactly(modules):

@@ -170,7 +170,44 @@ def test_explorer_drops_stale_requests(page):
     }"""
     settled(page, lambda: page.get_by_role("textbox").first.evaluate(script))
     assert german(page) == "Eine Katze jagt einen Hund."
-    assert page.evaluate("sent.map(it => it.sentence)") == ["A man.", "A cat chases a dog."]
+    assert page.evaluate("sent.map(it => it.text)") == ["A man.", "A cat chases a dog."]
+
+
+def test_explorer_translates_what_is_typed_while_the_model_loads(browser, address):
+    with browser.new_context() as context:
+        page, held = context.new_page(), []
+        page.route("**/weights-1.js*", lambda route: held.append(route))
+        page.goto(address + PAGE)
+        page.clock.install()
+        with page.expect_request("**/weights-1.js*"):
+            page.get_by_role("button", name="Translate").first.click()
+        page.get_by_role("textbox").first.fill("A cat chases a dog.")
+        page.clock.run_for(1000)  # the reader has paused, and the model has still not arrived
+        settled(page, held.pop().continue_)
+        assert german(page) == "Eine Katze jagt einen Hund."
+
+
+def test_explorer_translates_every_sentence_and_looks_into_the_one_picked(page, translator):
+    sentences = ["A man is riding a bike.", "Two dogs are playing in the snow.", BALL]
+    assert translate(page, " ".join(sentences)) == " ".join(translator.translate(sentences, beam=1))
+    panel(page, "attention").get_by_role("radio", name=sentences[0]).press("ArrowRight")
+    expect(panel(page, "attention").get_by_role("radio", name=sentences[1])).to_be_focused()
+    expect(panel(page, "tokens").get_by_role("radio", name=sentences[1])).to_be_checked()
+    assert "dogs" in panel(page, "tokens").locator(".piece").all_inner_texts()
+    seen = translator.attention(sentences[1], translator.translate(sentences[1], beam=1))
+    assert (weights(page) - 100 * seen.cross[2, 2]).abs().max() < 0.51
+
+    assert translate(page, "A dog.") == "Ein Hund."
+    assert page.locator(".sentences:visible").count() == 0
+
+
+def test_explorer_says_what_became_of_capitals_and_numbers(page):
+    text = "A PLAYER WITH THE NUMBER 241 IS RUNNING. 365 people are standing in a line."
+    assert "Nummer 241" in translate(page, text)
+    message = panel(page, "sentence").locator(".message").inner_text()
+    assert re.search(
+        r"(?s)capitals were changed.*put right.*Nummer 24 .*lost a number: 365", message
+    )
 
 
 def test_explorer_follows_typing_in_any_panel_and_holds_it_still(page):

@@ -29,8 +29,11 @@
  */
 
 /**
- * @typedef {object} Run One translation, and how it came about.
- * @property {string} text
+ * @typedef {object} Run One sentence's translation, and how it came about.
+ * @property {string} sentence As the model read it.
+ * @property {string} text As the model wrote it.
+ * @property {string} translation The same, with any mangled number put right.
+ * @property {string[]} lostNumbers
  * @property {Token[]} source With its end token.
  * @property {Token[]} target With its end token, unless the length limit came first.
  * @property {Step[]} steps
@@ -38,9 +41,27 @@
  * @property {string[]} off The switches that were off.
  */
 
-/** @typedef {{sentence: string, off: string[]}} Question */
-/** @typedef {{sentence: string, run: Run, asTrained: string, unknown: string[]}} Answer */
-/** @typedef {Answer | {refusal: string}} Reply */
+/**
+ * @typedef {object} Translated
+ * @property {Run[]} runs One for each sentence.
+ * @property {string} translation Of them all.
+ * @property {string} asTrained The same, with every switch on.
+ * @property {boolean} respelled Whether any capitals were changed.
+ * @property {string[]} unknown The characters that the vocabulary lacks.
+ */
+
+/** @typedef {{text: string, off: string[]}} Question */
+/** @typedef {Translated | {refusal: string}} Reply */
+/** @typedef {Translated & {run: Run}} Answer With the run of the sentence that is picked. */
+
+/**
+ * @typedef {object} TextRules The library's lists, for this model's languages.
+ * @property {string[]} abbreviations
+ * @property {string[]} beforeNumbers Abbreviations, but only before a number.
+ * @property {string[]} openers Words that start a sentence even after an abbreviation.
+ * @property {string[][]} numberWords The ways to say 0, 1, 2 and so on.
+ * @property {Record<string, string>} separators The target's marks in numbers, for the source's.
+ */
 
 /**
  * @typedef {object} Setup What the build tells the page.

@@ -6,9 +6,12 @@ export const [PAD_ID, UNKNOWN_ID, START_ID, END_ID] = [0, 1, 2, 3];
 // biome-ignore lint/suspicious/noControlCharactersInRegex: Python counts these four as spaces
 const WHITE_SPACE = /[\p{White_Space}\x1c-\x1f]+/u;
 
-/** @param {string} sentence */
+/**
+ * No piece holds an invisible character, or the build would have refused the vocabulary.
+ * @param {string} sentence
+ */
 export function clean(sentence) {
-  const composed = sentence.replaceAll("\ufeff", "").normalize("NFC");
+  const composed = sentence.replace(/\p{Default_Ignorable_Code_Point}/gu, "").normalize("NFC");
   return composed.split(WHITE_SPACE).filter(Boolean).join(" ");
 }
 

@@ -35,6 +35,7 @@ export class Engine {
     /** @type {Promise<unknown>} */
     this.queue = Promise.resolve();
     this.asked = 0;
+    this.started = false; // whether the model is loading or has loaded
   }
 
   /**
@@ -51,11 +52,13 @@ export class Engine {
     this.queue = turn.catch(() => {
       this.worker?.terminate();
       this.worker = undefined; // the next question starts afresh
+      this.started = false;
     });
     return turn;
   }
 
   async load() {
+    this.started = true;
     const texts = [];
     for (const file of this.files) {
       this.onProgress(texts.length / this.files.length);

@@ -1,10 +1,11 @@
-// Puts the panels where explorer.md has left room for them, and keeps them showing one sentence.
+// Puts the panels where explorer.md has left room for them, and keeps them showing one text.
 
-/** @import {Aim, Panel, Reply, Setup} from "../types.js" */
+/** @import {Aim, Panel, Reply, Setup, Translated} from "../types.js" */
 import { attentionPanel } from "./attention.js";
 import { box, button, html } from "./dom.js";
 import { Engine } from "./engine.js";
 import { loadingNotice } from "./notice.js";
+import { SentencePicker } from "./picker.js";
 import { Sentence } from "./sentence.js";
 import { stepsPanel } from "./steps.js";
 import { switchboard, switchesPanel } from "./switches.js";
@@ -14,10 +15,21 @@ import { Dictionary } from "./words.js";
 /** @typedef {Aim & {panel: string, sentence: string, off?: string[]}} Trial */
 
 const SWITCHED = "Part of the model is switched off, in the last panel.";
+const ONE_SENTENCE = ["tokens", "steps", "attention"]; // the other panels show them all
 
 /** @param {string} name */
 function host(name) {
   return /** @type {HTMLElement} */ (document.querySelector(`.explorer[data-panel="${name}"]`));
+}
+
+/**
+ * The panels above may change height, and the one that the reader is using should not move.
+ * @type {(name: string, change: () => void) => void}
+ */
+function holdingStill(name, change) {
+  const before = host(name).getBoundingClientRect().top;
+  change();
+  scrollBy({ top: host(name).getBoundingClientRect().top - before, behavior: "instant" });
 }
 
 /** @param {Setup} setup */
@@ -29,6 +41,9 @@ export function start(setup) {
   const engine = new Engine(setup.files, notice.loading);
   const board = switchboard(setup.config, () => translate("switches"));
   const reminder = html("div", { class: "reminder", tabindex: -1 });
+  const picker = new SentencePicker();
+  /** @type {Translated} */
+  let translated;
 
   /** @type {Record<string, Panel>} */
   const panels = {
@@ -49,14 +64,11 @@ export function start(setup) {
    */
   async function translate(from, aim = {}) {
     retry = () => translate(from, aim);
-    const question = { sentence: sentence.text, off: board.off() };
+    const question = { text: sentence.text, off: board.off() };
     const reply = await engine.ask(question).catch((error) => notice.failed(error.message));
     if (!reply) return false;
     notice.clear();
-    const before = host(from).getBoundingClientRect().top;
-    show(reply, from, aim);
-    // The panels above may have changed height, and this one should stay where it was.
-    scrollBy({ top: host(from).getBoundingClientRect().top - before, behavior: "instant" });
+    holdingStill(from, () => show(reply, from, aim));
     return true;
   }
 
@@ -64,17 +76,26 @@ export function start(setup) {
   function show(reply, from, aim) {
     const refused = "refusal" in reply;
     const message = refused ? reply.refusal : warning(reply);
-    const switched = !refused && reply.run.off.length > 0;
-    for (const [name, panel] of Object.entries(panels)) {
+    const switched = !refused && reply.runs[0].off.length > 0;
+    for (const name of Object.keys(panels)) {
       host(name).dataset.state = refused ? "refused" : "ready";
       host(name)
         .querySelector(".message")
         ?.replaceChildren(name === from ? message : "");
       const hint = switched && ["steps", "attention"].includes(name) ? SWITCHED : "";
       host(name).querySelector(".hint")?.replaceChildren(hint);
-      if (!refused) panel.show(reply, aim);
     }
     if (!host(from).contains(reminder)) reminder.remove();
+    if (refused) return;
+    translated = reply;
+    picker.offer(reply.runs);
+    fillPanels(Object.keys(panels), aim);
+  }
+
+  /** @type {(names: string[], aim: Aim) => void} */
+  function fillPanels(names, aim) {
+    const answer = { ...translated, run: translated.runs[picker.picked] };
+    for (const name of names) panels[name].show(answer, aim);
   }
 
   /**
@@ -101,11 +122,17 @@ export function start(setup) {
 
   const hint = `Translating loads the model, once. It is ${setup.megabytes} MB.`;
   for (const [name, { parts }] of Object.entries(panels)) {
-    const onTyped = () => engine.worker && translate(name); // typing never starts the download
+    const onTyped = () => engine.started && translate(name); // typing never starts the download
     const form = sentence.form(() => translate(name), onTyped);
     if (name === "sentence") form.append(button("Another example", nextExample));
     const message = html("div", { class: "message", role: "status" });
-    host(name).prepend(form, box("caption hint", hint), box("live", ...parts), message);
+    const onPick = () => holdingStill(name, () => fillPanels(ONE_SENTENCE, {}));
+    const live = box(
+      "live",
+      ...(ONE_SENTENCE.includes(name) ? [picker.row(onPick)] : []),
+      ...parts,
+    );
+    host(name).prepend(form, box("caption hint", hint), live, message);
   }
   host("sentence").append(notice.element);
   for (const card of document.querySelectorAll("[data-trial]")) {

@@ -8,6 +8,7 @@ import { versions } from "./translation.js";
 /** @type {(name: string, text: string, label: string) => HTMLElement} */
 function toggle(name, text, label) {
   const input = html("input", { type: "checkbox", name, checked: "", "aria-label": label });
+  input.autocomplete = "off"; // or Back would bring back switches that are off, out of sight
   return html("label", { class: "choice", title: label }, input, text);
 }
 

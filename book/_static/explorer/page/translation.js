@@ -1,6 +1,6 @@
 // The translation with its meaning word by word, and the panel of tokens.
 
-/** @import {Answer, Panel} from "../types.js" */
+/** @import {Answer, Panel, Translated} from "../types.js" */
 /** @import {Dictionary} from "./words.js" */
 import { box, button, html, span } from "./dom.js";
 import { readable } from "./words.js";
@@ -41,15 +41,15 @@ function version(title, text, other, dictionary) {
  * The translation. If anything is switched off, it stands beside the unswitched one.
  * @type {(answer: Answer, dictionary: Dictionary) => HTMLElement[]}
  */
-export function versions({ run, asTrained }, dictionary) {
+export function versions({ run, translation, asTrained }, dictionary) {
   const count = run.off.length;
   if (!count)
-    return [version("German, with the meaning of each word", run.text, run.text, dictionary)];
-  const outcome = run.text === asTrained ? ": no change" : "";
+    return [version("German, with the meaning of each word", translation, translation, dictionary)];
+  const outcome = translation === asTrained ? ": no change" : "";
   const title = `With ${count} ${count === 1 ? "switch" : "switches"} off${outcome}`;
   return [
-    version("As trained", asTrained, run.text, dictionary),
-    version(title, run.text, asTrained, dictionary),
+    version("As trained", asTrained, translation, dictionary),
+    version(title, translation, asTrained, dictionary),
   ];
 }
 
@@ -69,17 +69,20 @@ export function translationPanel(dictionary, onReset) {
   };
 }
 
-/** @type {(answer: Answer) => string} */
-export function warning({ run, unknown }) {
+/** @type {(translated: Translated) => string} */
+export function warning({ runs, respelled, unknown }) {
   const notes = [];
+  if (respelled) notes.push("The capitals were changed to the spelling that the model knows.");
   if (unknown.length) {
     const listed = unknown.slice(0, 12).join(" ") + (unknown.length > 12 ? " …" : "");
     notes.push(`The model has never seen these characters, and can't translate them: ${listed}`);
   }
-  if (run.target.at(-1)?.piece !== "</s>") {
-    notes.push(
-      `The model never ended its sentence, and was stopped at ${run.steps.length} tokens.`,
-    );
+  for (const { text, translation, lostNumbers, target } of runs) {
+    if (translation !== text) notes.push(`A number was put right. The model wrote: ${text}`);
+    if (lostNumbers.length) notes.push(`The model lost a number: ${lostNumbers.join("; ")}`);
+    if (target.at(-1)?.piece !== "</s>") {
+      notes.push(`The model never ended its sentence, and was stopped at ${target.length} tokens.`);
+    }
   }
   return notes.join("\n");
 }
@@ -90,8 +93,8 @@ export function tokensPanel() {
   const row = box("tokens");
   return {
     parts: [summary, row],
-    show({ sentence, run }) {
-      const [words, tokens] = [sentence.split(" ").length, run.source.length];
+    show({ run }) {
+      const [words, tokens] = [run.sentence.split(" ").length, run.source.length];
       const noun = words === 1 ? "word becomes" : "words become";
       summary.textContent = `${words} ${noun} ${tokens} tokens. Each has its number below it.`;
       const chips = run.source.map(({ id, piece }) => {
