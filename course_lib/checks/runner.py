@@ -11,7 +11,7 @@ from course_lib.checks.judge import judge
 from course_lib.checks.notebook import read_notebook
 from course_lib.checks.plan import make_plan
 from course_lib.checks.result import Feedback, Result
-from course_lib.checks.session import Outcome, pack, plain_session, run_steps
+from course_lib.checks.session import Outcome, StartSession, pack, plain_session, run_steps
 
 
 @dataclass
@@ -21,12 +21,14 @@ class Report:
     notes: list[str]  # about repairs, and statements that did not run to their end
 
 
-def check_notebook(path: Path, timeout: float) -> Report:
+def check_notebook(path: Path, timeout: float, start: StartSession | None = None) -> Report:
+    """Without `start`, the code runs in the notebook's folder with the user's permissions."""
     notebook = read_notebook(path)
     exercises = ASSIGNMENTS[notebook.assignment]
     plan = make_plan(notebook, [each.name for each in exercises])
     cases = {each.name: pack(drawn_cases(each, PUBLIC_SEED)) for each in exercises}
-    outcome = run_steps(plan.steps, cases, partial(plain_session, path.resolve().parent), timeout)
+    start = start or partial(plain_session, path.resolve().parent)
+    outcome = run_steps(plan.steps, cases, start, timeout)
     results = [public_result(each, outcome) for each in exercises]
     return Report(notebook.assignment, results, outcome.notes() + plan.repairs)
 
