@@ -88,7 +88,7 @@ ERRORS = [
     ),
     (
         "none-used",
-        r"'NoneType'|, not NoneType",
+        r"'NoneType'|, not NoneType|invalid combination of arguments - got \([^)]*NoneType",
         "You compute with None. It is either an optional argument that was not given, or the "
         "result of a function that returns nothing.",
     ),
@@ -196,6 +196,24 @@ ERRORS = [
         "no-such-axis",
         r"Dimension out of range .*but got (-?\d+)",
         r"You ask for axis \1 of a tensor that does not have so many axes. They count from 0.",
+    ),
+    (
+        "one-past-the-end",
+        r"index (\d+) is out of bounds for dimension \d+ with size \1\b",
+        "You index one place past the end of an axis. Either a loop runs one step too far, or its "
+        "count comes from another axis.",
+    ),
+    (
+        "einsum-misses-axes",
+        r"einsum\(\): the number of subscripts",
+        "Your `einsum` names more or fewer axes than a tensor has. `...` stands for any number of "
+        "them.",
+    ),
+    (
+        "state-does-not-fit",
+        r"loading state_dict(?s:.*?)size mismatch for ([\w.]+)",
+        r"You load a `\1` of another shape than the module has. Either that tensor was not resized "
+        "as it should be, or the module was built with the wrong sizes.",
     ),
     (
         "too-few-axes",

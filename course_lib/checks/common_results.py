@@ -126,10 +126,6 @@ def is_inverted(pair: Pair) -> bool:
     return pair.right.dtype == torch.bool and pair.fits(~pair.right)
 
 
-def is_negated(pair: Pair) -> bool:
-    return pair.fits(-pair.right.double())
-
-
 def is_blank(pair: Pair) -> bool:
     return pair.fits(torch.zeros_like(pair.right)) and bool(pair.right.any())
 
@@ -144,13 +140,78 @@ def lacks_an_end(short: Tensor, long: Tensor, start: int, tolerance: float) -> b
     return close(short, long, tolerance)
 
 
+def is_a_stretch(pair: Pair) -> bool:
+    """Whether the result is the beginning or the end of the right one, along some axis."""
+    sizes = enumerate(zip(pair.yours.shape, pair.right.shape, strict=False))
+    return any(
+        pair.fits(pair.right.narrow(axis, start, yours))
+        for axis, (yours, right) in sizes
+        for start in ((0, right - yours) if 0 < yours < right else ())
+    )
+
+
+def is_summed(pair: Pair) -> bool:
+    right = pair.right.double()
+    return any(
+        pair.fits(reduce(right, axis, keepdim=keep))
+        for axis in long_axes(right)
+        for reduce in (torch.sum, torch.mean)
+        for keep in (False, True)
+    )
+
+
+def has_grown_by_broadcasting(pair: Pair) -> bool:
+    """An axis of size 1 has taken the size of another axis, and the rest are as they should be."""
+    yours, right = pair.yours.shape, pair.right.shape
+    if len(yours) != len(right):
+        return False
+    changed = [(a, b) for a, b in zip(yours, right, strict=True) if a != b]
+    return bool(changed) and all(a in right and b == 1 for a, b in changed)
+
+
+def long_axes(tensor: Tensor) -> list[int]:
+    return [axis for axis, size in enumerate(tensor.shape) if size > 1]
+
+
+def is_blank_at(pair: Pair, end: int) -> bool:
+    index = torch.tensor([end])
+    return any(pair.fits(pair.right.index_fill(i, index, 0)) for i in long_axes(pair.right))
+
+
+def repeats_one_entry(pair: Pair) -> bool:
+    return any(
+        pair.fits(pair.right.narrow(axis, end, 1).expand_as(pair.right))
+        for axis in long_axes(pair.right)
+        for end in (0, -1)
+    )
+
+
+def is_shifted(pair: Pair) -> bool:
+    return pair.yours.shape == pair.right.shape and any(
+        close(one.narrow(axis, 0, size - 1), other.narrow(axis, 1, size - 1), pair.tolerance)
+        for axis, size in enumerate(pair.right.shape)
+        if size >= FEWEST_VALUES
+        for one, other in permutations([pair.yours, pair.right])
+    )
+
+
+def is_offset(pair: Pair) -> bool:
+    if pair.yours.shape != pair.right.shape:
+        return False
+    return pair.fits(pair.right + (pair.yours.double() - pair.right.double()).mean())
+
+
+def after(function: Callable[[Tensor], Tensor]) -> Callable[[Pair], bool]:
+    return lambda pair: pair.fits(function(pair.right.double()))
+
+
 def is_reversed(pair: Pair) -> bool:
     return any(pair.fits(pair.right.flip(axis)) for axis in range(pair.right.dim()))
 
 
 def is_rearranged(pair: Pair) -> bool:
     yours, right = (each.flatten().sort().values for each in (pair.yours, pair.right))
-    return pair.yours.shape == pair.right.shape and close(yours, right, pair.tolerance)
+    return close(yours, right, pair.tolerance)
 
 
 def is_a_multiple(pair: Pair) -> bool:
@@ -196,7 +257,7 @@ EXACT_RELATIONS: list[Relation] = [
         is_blank,
         "every entry is 0 or False. Look at what you start from, and at whether you write to it.",
     ),
-    ("negated", is_negated, "every value has the right size and the wrong sign."),
+    ("negated", after(torch.neg), "every value has the right size and the wrong sign."),
     (
         "last-left-out",
         lambda pair: lacks_an_end(pair.yours, pair.right, 0, pair.tolerance),
@@ -212,6 +273,24 @@ EXACT_RELATIONS: list[Relation] = [
         lambda pair: any(lacks_an_end(pair.right, pair.yours, i, pair.tolerance) for i in (0, 1)),
         "there is one entry too many at one end, and the rest are right.",
     ),
+    (
+        "first-not-filled",
+        lambda pair: is_blank_at(pair, 0),
+        "the first row, column or entry is left at 0, and the rest are right. Look at where your "
+        "loop starts.",
+    ),
+    (
+        "last-not-filled",
+        lambda pair: is_blank_at(pair, -1),
+        "the last row, column or entry is left at 0, and the rest are right. Look at where your "
+        "loop stops.",
+    ),
+    (
+        "grown-by-broadcasting",
+        has_grown_by_broadcasting,
+        "an axis of size 1 has grown to the size of another. That happens when two tensors are "
+        "lined up on different axes, so look at where you add an axis.",
+    ),
 ]
 LOOSE_RELATIONS: list[Relation] = [
     ("reversed", is_reversed, "the right values come in reverse order."),
@@ -226,6 +305,38 @@ LOOSE_RELATIONS: list[Relation] = [
         "rearranged",
         is_rearranged,
         "all the right values are there, but in the wrong places. Look at the order in which you "
-        "collect them, and at the axes of any transpose or reshape.",
+        "collect them, and at the axes of any join, transpose or reshape.",
     ),
+    (
+        "only-a-stretch",
+        is_a_stretch,
+        "what is there is right, but a stretch at one end is missing. Look at where your loop or "
+        "slice takes its size from.",
+    ),
+    (
+        "summed",
+        is_summed,
+        "the right values are added up or averaged along an axis that should be kept.",
+    ),
+    (
+        "one-entry-repeated",
+        repeats_one_entry,
+        "one row, column or sentence is right, and all the others are copies of it. Look for an "
+        "index that does not change.",
+    ),
+    (
+        "shifted",
+        is_shifted,
+        "the right values are all one place early or late.",
+    ),
+    (
+        "constant-offset",
+        is_offset,
+        "every value is out by the same amount, so something is added that should not be.",
+    ),
+    ("squared", after(torch.square), "every value is the square of the right one."),
+    ("rooted", after(torch.sqrt), "every value is the square root of the right one."),
+    ("exponentiated", after(torch.exp), "every value is the exponential of the right one."),
+    ("logarithm", after(torch.log), "every value is the logarithm of the right one."),
+    ("upside-down", after(torch.reciprocal), "every value is 1 divided by the right one."),
 ]

@@ -32,21 +32,31 @@ def _known_mistake(exercise: Exercise, trials: list[Trial], failed: list[Trial])
     ]
     if alike:
         return alike[0] if len(alike) == 1 else None
-    failures = (first_failure(exercise, trial) for trial in failed)
-    well_formed = all(failure.well_formed for failure in failures if failure)
     for mistake in exercise.mistakes:
-        if mistake.part not in (None, failed[0].case.part):
-            continue
-        if mistake.error and all(re.search(mistake.error, _error(trial)) for trial in failed):
-            return mistake
-        sign = mistake.sign if well_formed else mistake.misshapen
-        if sign and all(seen.results and sign(case, seen.results) for case, seen in failed):
+        evidence = failed if mistake.sign or mistake.misshapen else _with_errors(failed)
+        if all(_shows(exercise, mistake, trial) for trial in evidence):
             return mistake
     return None
 
 
+def _with_errors(failed: list[Trial]) -> list[Trial]:
+    """The case that is shown, and the others that raise. A wrong axis can get by on a square."""
+    return [failed[0], *filter(_error, failed[1:])]
+
+
+def _shows(exercise: Exercise, mistake: Mistake, trial: Trial) -> bool:
+    """Whether a failed trial has the mistake's error or its sign."""
+    case, results, failure = trial.case, trial.observation.results, first_failure(exercise, trial)
+    if mistake.part not in (None, case.part):
+        return False
+    if not results:
+        return bool(mistake.error and re.search(mistake.error, _error(trial)))
+    sign = mistake.sign if failure and failure.well_formed else mistake.misshapen
+    return bool(sign and sign(case, results))
+
+
 def _common_error(failed: list[Trial]) -> Diagnosis | None:
-    texts, facts = [_error(trial) for trial in failed], failed[0].observation.facts
+    texts, facts = [_error(trial) for trial in _with_errors(failed)], failed[0].observation.facts
     if "error" not in facts:
         return common_errors.explain(common_errors.WRONG_FORMS, texts)
     # Any other error that the check's own code raises may be far from its cause.
