@@ -1,7 +1,6 @@
 """course grade, and course demo-class"""
 
 import importlib.util
-import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,32 @@ import click
 import torch
 
 from course_lib.errors import CourseError
+from course_lib.shell import command_line
 
 PATH = click.Path(path_type=Path)
 DUE_FORMATS = ["%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M%z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%z"]
+REMEMBERED = ["written", "due", "late-penalty", "days-late", "timeout", "memory", "sheet", "column"]
 
 
-@click.command(context_settings={"show_default": True})
+def _days_late(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, int]:
+    parts = [entry.rpartition("=") for entry in entries]
+    if not all(student and days.strip().isdecimal() for student, _, days in parts):
+        raise click.BadParameter("give a student's ID and whole days, as in canvas-1011=3.")
+    return {student: int(days) for student, _, days in parts}
+
+
+@click.command()
 @click.argument("assignment")
 @click.argument("submissions", type=PATH)
 @click.option("--out", type=PATH, required=True, help="A folder for the grades and the feedback.")
 @click.option("--sheet", type=PATH, help="Your Canvas gradebook or Moodle worksheet, to fill in.")
 @click.option("--column", help="The sheet's column for the grade, if it cannot be told.")
-@click.option("--without-written", is_flag=True, help="Leave the written answers out of the total.")
+@click.option(
+    "--with-written/--without-written",
+    "written",
+    default=None,
+    help="Count the written answers, as at first, or leave them out of the total.",
+)
 @click.option(
     "--due",
     type=click.DateTime(DUE_FORMATS),
@@ -33,25 +46,44 @@ DUE_FORMATS = ["%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M%z", "%Y-%m-%dT%H:%M", "%Y-%m-%d
     type=click.FloatRange(0, 100),
     help="The percentage of a score lost for each day, or part of one, after the deadline.",
 )
+@click.option(
+    "--days-late",
+    metavar="ID=DAYS",
+    multiple=True,
+    callback=_days_late,
+    help="How late one student's work is, whatever its time says. Repeat it for others.",
+)
+@click.option(
+    "--forget",
+    type=click.Choice(REMEMBERED),
+    multiple=True,
+    help="Clear a setting that an earlier run was given.",
+)
 @click.option("--book", help="The address or the folder of the book, for the report's links.")
 @click.option(
     "--timeout",
     type=click.IntRange(1, 86_400),
-    default=60,
-    help="Seconds allowed for each statement, and for each exercise.",
+    help="Seconds allowed for each statement, and for each exercise: 60 at first.",
 )
 @click.option(
-    "--memory", type=click.IntRange(100, 10**6), default=2000, help="Megabytes for each notebook."
+    "--memory", type=click.IntRange(100, 10**6), help="Megabytes for each notebook: 2,000 at first."
 )
 @click.option(
     "--jobs", type=click.IntRange(1, 64), help="Notebooks at a time: one for each core, up to 8."
 )
-@click.option("--require-confinement", is_flag=True, help="Stop if bubblewrap cannot be used.")
+@click.option(
+    "--unconfined",
+    is_flag=True,
+    help="Where bubblewrap cannot be used, run students' code with your own permissions.",
+)
+@click.option(
+    "--require-confinement", is_flag=True, help="Stop if bubblewrap cannot be used: the default."
+)
 def grade(
     assignment: str,
     submissions: Path,
     out: Path,
-    without_written: bool,
+    forget: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Grade a class's notebooks.
@@ -61,6 +93,7 @@ def grade(
     subfolder for each student.
 
     Run it again at any time. It grades only what has changed, and keeps marks given by hand.
+    A setting that affects grades holds for this assignment until you give it again, or --forget it.
     """
     _require_nbgrader()
     from course_lib.grading import grade_class
@@ -70,7 +103,7 @@ def grade(
         assignment,
         submissions,
         out,
-        written=not without_written,
+        forget=[name.replace("-", "_") for name in forget],
         report=lambda line: click.echo(line, err=True),
         **options,
     )
@@ -99,11 +132,9 @@ def demo_class(folder: Path, students: int, platform: str) -> None:
     from course_lib.grading import make_demonstration
 
     make_demonstration(folder, students=students, platform=platform)
-    work, sheet, out = (
-        shlex.quote(str(folder / name)) for name in ("submissions.zip", "gradebook.csv", "graded")
-    )
+    files = [folder / "submissions.zip", "--sheet", folder / "gradebook.csv"]
     click.echo("Made an invented class. To grade it:")
-    click.echo(f"course grade 01-attention {work} --sheet {sheet} --out {out}")
+    click.echo(command_line("course", "grade", "01-attention", *files, "--out", folder / "graded"))
 
 
 def _require_nbgrader() -> None:

@@ -3,5 +3,6 @@
 from course_lib.grading.batch import grade_class
 from course_lib.grading.demonstration import make_demonstration
 from course_lib.grading.export import Grade
+from course_lib.grading.settings import Settings
 
-__all__ = ["Grade", "grade_class", "make_demonstration"]
+__all__ = ["Grade", "Settings", "grade_class", "make_demonstration"]

@@ -1,11 +1,9 @@
 """Pick the one notebook to grade from a student's files, or say why that would be a guess."""
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from course_lib.checks.exercises import ASSIGNMENTS
@@ -20,6 +18,10 @@ from course_lib.grading.platforms import Upload
 MOST_CANDIDATES = 20
 
 
+class OtherAssignment(CourseError):
+    """Every notebook is sound, and none of them is this assignment's."""
+
+
 class Choice(NamedTuple):
     notebook: Notebook
     repairs: list[str]  # what had to be done to find it
@@ -28,7 +30,7 @@ class Choice(NamedTuple):
 
 def choose_notebook(submission: Submission, assignment: str) -> Choice:
     repairs: list[str] = []
-    files = dict(_unzipped(_latest(submission.files, repairs), repairs))
+    files = dict(_unpacked(_by_name(submission), repairs))
     names = _notebooks_among(files, repairs)
     if not names:
         raise CourseError(f"No .ipynb notebook was submitted: {listed(list(files)) or 'no files'}.")
@@ -47,9 +49,11 @@ def choose_notebook(submission: Submission, assignment: str) -> Choice:
         else:
             others[name] = f"{name} is for {notebook.assignment}."
     if not notebooks:
-        raise CourseError(" ".join(others.values()))
+        raise OtherAssignment(" ".join(others.values()))
     exercises = [each.name for each in ASSIGNMENTS[assignment]]
-    worked = {name: x for name, x in notebooks.items() if make_plan(x, exercises).attempted}
+    attempted = {name: make_plan(x, exercises).attempted for name, x in notebooks.items()}
+    replaced = _replaced(attempted, submission)
+    worked = {name: x for name, x in notebooks.items() if attempted[name] and name not in replaced}
     distinct = {_content(x): name for name, x in reversed((worked or notebooks).items())}
     if len(distinct) > 1:
         raise CourseError(
@@ -57,20 +61,34 @@ def choose_notebook(submission: Submission, assignment: str) -> Choice:
         )
     [chosen] = distinct.values()
     if passed_over := [name for name in names if name != chosen]:
-        reason = "a copy, untouched, or not this assignment"
+        reason = "a copy, an earlier upload, untouched, or not this assignment"
         repairs.append(f"{chosen} was graded, and not {listed(passed_over)} ({reason}).")
     return Choice(notebooks[chosen], repairs, sorted(files.keys() - {chosen}))
 
 
 def choose_mended(mended: Path, submission: Submission, assignment: str) -> Choice:
     """The copy stands in for one notebook. Any other files may still hold written answers."""
-    student, files = submission.student, _latest(submission.files, [])
-    with suppress(CourseError):  # a damaged zip may be why the copy was needed
-        files = dict(_unzipped(files, []))
-    notebooks = _notebooks_among(files, [])
-    others = sorted(name for name in files if [name] != notebooks)
+    student = submission.student
     instead = Submission(student, {Upload(student, mended.name): lambda: mended.open("rb")})
-    return choose_notebook(instead, assignment)._replace(other_files=others)
+    return choose_notebook(instead, assignment)._replace(other_files=submission.arrival.other_files)
+
+
+def other_files(submission: Submission) -> list[str]:
+    """All of the student's files, but for their notebook if there is just one."""
+    files = _by_name(submission)
+    with suppress(CourseError):  # a damaged zip is itself such a file
+        files = dict(_unpacked(files, []))
+    notebooks = _notebooks_among(files, [])
+    return sorted(name for name in files if [name] != notebooks)
+
+
+def _by_name(submission: Submission) -> dict[str, Open]:
+    """Two of Canvas's uploads can have one name, and either could be the work."""
+    files: dict[str, Open] = {}
+    for upload in sorted(submission.files, key=lambda each: each.order):
+        name = f"({upload.order}) {upload.file}" if upload.file in files else upload.file
+        files[name] = submission.files[upload]
+    return files
 
 
 def _notebooks_among(files: dict[str, Open], repairs: list[str]) -> list[str]:
@@ -82,28 +100,40 @@ def _notebooks_among(files: dict[str, Open], repairs: list[str]) -> list[str]:
     return names
 
 
-def _latest(files: dict[Upload, Open], repairs: list[str]) -> dict[str, Open]:
-    """Canvas adds -1 or -2 to a name that the student has uploaded before."""
-    newest: dict[str, Upload] = {}
-    for upload in sorted(files, key=lambda each: each.order):
-        name = re.sub(r"-\d+(\.\w+)$", r"\1", upload.file) if upload.order else upload.file
-        if name in newest:
-            repairs.append(f"{upload.file} replaces the earlier {newest[name].file}.")
-        newest[name] = upload
-    return {upload.file: files[upload] for upload in newest.values()}
+def _replaced(attempted: dict[str, set[str]], submission: Submission) -> set[str]:
+    """Canvas adds -1 or -2 to a name that the student has uploaded before.
+
+    A student's own names may end so too. So this needs the first name to be there, without a
+    number, and the later notebook to attempt all that the earlier one does.
+    """
+    order = {upload.file: upload.order for upload in submission.files if upload.order}
+    replaced = set()
+    for first in order:
+        versions = sorted((x for x in order if first in _without_number(x)), key=order.__getitem__)
+        if versions and order[first] < order[versions[0]]:
+            *earlier, last = first, *versions
+            latest = [done for name, done in attempted.items() if name.partition("/")[0] == last]
+            replaced |= {
+                name
+                for name, done in attempted.items()
+                if name.partition("/")[0] in earlier and any(done <= each for each in latest)
+            }
+    return replaced
 
 
-def _unzipped(files: dict[str, Open], repairs: list[str]) -> Iterator[tuple[str, Open]]:
+def _without_number(name: str) -> set[str]:
+    """Canvas's versions differ in which dot they put the number before."""
+    return {name[: x.start()] + name[x.end() :] for x in re.finditer(r"-\d+(?=\.)", name)}
+
+
+def _unpacked(files: dict[str, Open], repairs: list[str]) -> Iterator[tuple[str, Open]]:
     for name, open_file in files.items():
-        if PurePosixPath(name).suffix.lower() != ".zip":
+        inner = archives.in_archive(name, open_file)
+        if inner is None:
             yield name, open_file
-            continue
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(archives.read(name, open_file)))
-        except zipfile.BadZipFile as error:
-            raise CourseError(f"{name} is a damaged zip, or is too large.") from error
-        repairs.append(f"{name} was opened.")
-        yield from ((f"{name}/{path}", x) for path, x in archives.in_zip(archive, name).items())
+        else:
+            repairs.append(f"{name} was opened.")
+            yield from ((f"{name}/{path}", file) for path, file in inner.items())
 
 
 def _looks_right(open_file: Open) -> bool:

@@ -51,6 +51,7 @@ SLIPS = {
 }
 # Every twelve students have these mishaps, by their place among the twelve.
 MISHAPS = {2: "duplicated cell", 4: "no metadata", 6: "deleted test", 8: "truncated", 10: "crash"}
+LATE = 11  # for a deadline at the end of 1 March 2027
 
 
 def make_demonstration(
@@ -100,22 +101,26 @@ def invent_notebook(solution: dict[str, Any], number: int, mishap: str | None) -
 def _file_name(platform: str, number: int) -> str:
     if platform == "moodle":
         return f"Demo Student {number:02}_{1000 + number}_assignsubmission_file/{ASSIGNMENT}.ipynb"
-    late = "LATE_" * (number % 12 == 11)
+    late = "LATE_" * (number % 12 == LATE)
     return f"student{number:02}demo_{late}{1000 + number}_{5000 + number}_{ASSIGNMENT}.ipynb"
 
 
 def _sheet(platform: str, students: int) -> list[list[str]]:
     numbers = range(1, students + 2)  # one student hands in nothing
     if platform == "moodle":
-        header = ["Identifier", "Full name", "Grade", "Maximum Grade", "Grade can be changed"]
-        header += ["Last modified (submission)", "Last modified (grade)", "Feedback comments"]
-        rest = ["", "100.00", "Yes", "-", "-", ""]
-        return [
-            header,
-            *([f"Participant {1000 + n}", f"Demo Student {n:02}", *rest] for n in numbers),
-        ]
+        header = ["Identifier", "Full name", "Status", "Grade", "Maximum Grade"]
+        header += ["Grade can be changed", "Last modified (submission)", "Last modified (grade)"]
+        return [[*header, "Feedback comments"], *(_moodle_row(n, n <= students) for n in numbers)]
     return [
         ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", f"{ASSIGNMENT} (1)"],
         ["    Points Possible", "", "", "", "", "100.00"],
         *([f"Student {n:02}, Demo", str(1000 + n), "", f"demo{n:02}", "Demo", ""] for n in numbers),
     ]
+
+
+def _moodle_row(number: int, has_submitted: bool) -> list[str]:
+    day = "Wednesday, 3" if number % 12 == LATE else "Monday, 1"
+    time = f"{day} March 2027, 4:30 PM" if has_submitted else "-"
+    status = "Submitted for grading" if has_submitted else "No submission"
+    who = [f"Participant {1000 + number}", f"Demo Student {number:02}"]
+    return [*who, status, "", "100.00", "Yes", time, "-", ""]

@@ -7,9 +7,10 @@ from course_lib.checks.plan import Plan
 from course_lib.checks.result import Result
 from course_lib.checks.runner import public_result
 from course_lib.checks.session import Outcome
+from course_lib.grading.archives import SUFFIXES
 from course_lib.grading.choosing import Choice, listed
 
-ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz")
+ARCHIVES = (*SUFFIXES, ".rar", ".7z")
 # What the student's computer may have had, by the error that its absence raises here.
 LACKS = {
     r"ModuleNotFoundError: No module named '([\w.]+)'": (

@@ -43,10 +43,14 @@ def number(value: float | None) -> str:
     return "" if value is None else f"{round(value, 2):g}"
 
 
+def one_line(text: str) -> str:
+    """A student's file names could otherwise move a terminal's cursor."""
+    return "".join(letter if letter.isprintable() else " " for letter in text).strip()
+
+
 def _one_cell(text: str) -> str:
     """Where the decimal mark is a comma, a spreadsheet starts a new cell at each semicolon."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text).strip()
-    return re.sub(r';(?=[\s"]*[-=+@])', ";'", line)
+    return re.sub(r';(?=[\s"]*[-=+@])', ";'", one_line(text))
 
 
 def _not_a_formula(cell: str) -> str:

@@ -2,7 +2,8 @@
 
 import math
 from copy import deepcopy
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from nbformat import v4
 from nbgrader.plugins import LateSubmissionPlugin
@@ -14,13 +15,14 @@ from course_lib.files import write_atomically
 from course_lib.grading.gradebook import SILENT, Marks
 from course_lib.grading.intake import EXCHANGE_FILES, Submission
 from course_lib.grading.platforms import Student
+from course_lib.grading.records import Record
+from course_lib.grading.settings import Settings
 from course_lib.grading.sheets import Sheet
 from course_lib.grading.times import in_utc, read_stamp, read_worksheet_time
 from course_lib.grading.workspace import Workspace
+from course_lib.notices import option
 
 DAY = 24 * 60 * 60
-
-Times = dict[Student, datetime]
 
 
 class PercentPerDay(LateSubmissionPlugin):
@@ -34,84 +36,99 @@ class PercentPerDay(LateSubmissionPlugin):
         return score * self.percent / 100 * math.ceil(total_seconds_late / DAY)
 
 
-class LatePolicy:
-    """The due date and the penalty. Once given, each holds for later runs until it is replaced."""
-
-    def __init__(
-        self, workspace: Workspace, marks: Marks, due: datetime | None, percent: float | None
-    ) -> None:
-        self.workspace, self.marks, self.config = workspace, marks, deepcopy(workspace.config)
-        assignment = marks.gradebook.find_assignment(marks.assignment)
-        self.due: datetime | None = in_utc(due) if due else assignment.duedate
-        if percent and self.due is None:
-            raise CourseError("A late penalty needs the due date. Give it with --due.")
-        assignment.duedate = self.due
-        marks.gradebook.db.commit()
-        if percent is not None:
-            workspace.remember(late_percent=percent)
-        self.percent = workspace.settings().get("late_percent")
-        if self.percent is not None:
-            self.config.AssignLatePenalties.plugin_class = PercentPerDay
-            self.config.PercentPerDay.percent = self.percent
-
-    def moodle_times(self, submissions: list[Submission], sheet: Sheet | None) -> Times:
-        """From this run's worksheet, or else from an earlier run's."""
-        times = {}
-        for student in (each.student for each in submissions):
-            time = read_worksheet_time(sheet.time_of(student)) if sheet and self.due else None
-            if not time and student.platform == "moodle" and (old := self.marks.notebook(student)):
-                time = old.assignment.timestamp
-            if time:
-                times[student] = time
-        return times
-
-    def notices(self, submissions: list[Submission], listed: Times) -> list[str]:
-        marked = sum(each.marked_late for each in submissions)
-        if self.due is None:
-            advice = "They lose nothing unless you give --due and --late-penalty."
-            return [f"Canvas marked {marked} as late. {advice}"] if marked else []
-        cost = (
-            f"{self.percent:g}% of the score a day"
-            if self.percent is not None
-            else "what nbgrader is set to take"
+def with_due_date(settings: Settings, marks: Marks, is_given: bool) -> Settings:
+    """The due date is the gradebook's, where formgrader can change it. The settings have a zone."""
+    assignment = marks.gradebook.find_assignment(marks.assignment)
+    if not is_given and "due" not in settings.forget:
+        zone, due = settings.due.tzinfo if settings.due else None, assignment.duedate
+        settings = replace(settings, due=due and due.replace(tzinfo=UTC).astimezone(zone))
+    if settings.late_penalty and not settings.due:
+        raise CourseError(
+            f"A late penalty needs the due date. Give {option('due')}, or clear the penalty with "
+            f"{option('forget')}."
         )
-        notices = [f"Work after {self.due:%Y-%m-%d %H:%M} UTC is late, and loses {cost}."]
-        if unknown := sum(not _has_a_time(each, listed) for each in submissions):
-            notices.append(
-                f"{unknown} have no known time, and count as on time. Times come from Canvas's "
-                "late marks, a Moodle worksheet in English (--sheet), or timestamp.txt."
-            )
-        return notices
+    assignment.duedate = settings.due and in_utc(settings.due)
+    marks.gradebook.db.commit()
+    return settings
 
-    def stamp(self, submission: Submission, listed: Times) -> None:
-        """Put the time in the gradebook, and in the files where nbgrader's commands look for it."""
-        student, time = submission.student, self._time_of(submission, listed)
-        notebook = self.marks.notebook(student)
-        assert notebook is not None
+
+class LatePolicy:
+    def __init__(
+        self, workspace: Workspace, marks: Marks, settings: Settings, sheet: Sheet | None
+    ) -> None:
+        self.workspace, self.marks, self.sheet = workspace, marks, sheet
+        self.due, self.config = settings.due, deepcopy(workspace.config)
+        self.is_nbgraders = settings.late_penalty is None and (
+            "plugin_class" in self.config.AssignLatePenalties
+            or self.config.LateSubmissionPlugin.get("penalty_method", "none") != "none"
+        )
+        self.costs_points = bool(self.due and (settings.late_penalty or self.is_nbgraders))
+        if settings.late_penalty is not None:
+            self.config.AssignLatePenalties.plugin_class = PercentPerDay
+            self.config.PercentPerDay.percent = settings.late_penalty
+
+    def notices(self, submissions: list[Submission]) -> list[str]:
+        if self.costs_points:
+            return ["Late work loses what nbgrader_config.py says."] if self.is_nbgraders else []
+        marked = sum(each.marked_late for each in submissions)
+        advice = f"They lose nothing unless you give {option('due')} and {option('late_penalty')}."
+        return [f"Canvas marked {marked} as late. {advice}"] if marked else []
+
+    def enter_time(self, record: Record) -> str | None:
+        """Put the time in the gradebook. If a penalty would be a guess, return the reason."""
+        if (notebook := self.marks.notebook(record.student)) is None:
+            return None
+        try:
+            time, cause = self._time_of(record), None
+        except CourseError as error:
+            time, cause = None, str(error)
         if notebook.assignment.timestamp != time:
             notebook.assignment.timestamp = time
             self.marks.gradebook.db.commit()
-        files = {name: submission.exchange_text(name) for name in EXCHANGE_FILES}
-        files["timestamp.txt"] = files["timestamp.txt"] or (f"{time} UTC" if time else "")
+        if not (cause and self.costs_points):
+            return None
+        remedy = f"{option('days_late')} {record.student.id}=DAYS"
+        return f"Held back: {cause} Say how late it is with {remedy}, or 0 for on time."
+
+    def _time_of(self, record: Record) -> datetime | None:
+        """In UTC, or None for work that is known only to be on time."""
+        student, arrival = record.student, record.arrival
+        if self.due and arrival.days_late is not None:
+            return in_utc(self.due) + timedelta(days=arrival.days_late)
+        if arrival.listed:
+            # The instructor reads the deadline and the worksheet off the same clock: Moodle's.
+            zone = self.due.tzinfo if self.due else None
+            time = in_utc(read_worksheet_time(arrival.listed).replace(tzinfo=zone))
+            is_late = self.due is not None and time > in_utc(self.due)
+            if (
+                is_late
+                and self.costs_points
+                and self.sheet
+                and self.sheet.has_own_deadline(student)
+            ):
+                raise CourseError("The worksheet shows an extension or another deadline.")
+            return time
+        if arrival.stamp:
+            return read_stamp(arrival.stamp)
+        if student.platform != "canvas":
+            source = "the latest worksheet" if student.platform == "moodle" else "a timestamp.txt"
+            raise CourseError(f"Without {source}, the time of this submission is not known.")
+        if arrival.marked_late:
+            raise CourseError("Canvas marks it late, but gives no time.")
+        return None
+
+    def copy_exchange_files(self, submission: Submission) -> None:
+        """nbgrader's exchange needs them beside the feedback, to return it."""
+        student = submission.student
+        if not submission.files or not self.workspace.autograded(student).exists():
+            return
         places = [self.workspace.claim_submitted(student), self.workspace.feedback(student)]
         for path in filter(None, places):
-            for name, text in files.items():
-                if text:
+            for name in EXCHANGE_FILES:
+                if text := submission.exchange_text(name):
                     write_atomically(path.with_name(name), text.encode())
                 else:
                     path.with_name(name).unlink(missing_ok=True)
-
-    def _time_of(self, submission: Submission, listed: Times) -> datetime | None:
-        """In UTC. Canvas says only that work was late, which counts as the least lateness."""
-        if stamp := submission.exchange_text("timestamp.txt").strip():
-            try:
-                return read_stamp(stamp)
-            except CourseError:
-                if self.due:  # without one, no score depends on the time
-                    raise
-        if self.due and submission.marked_late:
-            return self.due + timedelta(seconds=1)
-        return listed.get(submission.student)
 
     def apply(self, student: Student) -> tuple[int, float]:
         """Return the days late and the share of the score that is lost.
@@ -130,8 +147,3 @@ class LatePolicy:
             self.marks.gradebook.db.expire_all()
         penalty = notebook.late_submission_penalty
         return math.ceil(seconds / DAY), penalty / notebook.score if penalty else 0
-
-
-def _has_a_time(submission: Submission, listed: Times) -> bool:
-    is_stamped = "timestamp.txt" in submission.exchange_files
-    return is_stamped or submission.student in listed or submission.student.platform == "canvas"

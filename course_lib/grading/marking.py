@@ -18,7 +18,8 @@ from course_lib.grading.doubts import doubts, earned_more_when_saved
 from course_lib.grading.export import number
 from course_lib.grading.gradebook import Marks
 from course_lib.grading.intake import Submission
-from course_lib.grading.platforms import Student, upload_number
+from course_lib.grading.mended import require_up_to_date
+from course_lib.grading.platforms import Student
 from course_lib.grading.records import Record, Verdict, read_record, write_record
 from course_lib.grading.workspace import Workspace
 from course_lib.grading.written import Written, find_written
@@ -31,7 +32,6 @@ class Job:
     plan: Plan
     repairs: list[str]
     fingerprint: str
-    is_mended: bool
 
 
 class Marker:
@@ -41,17 +41,11 @@ class Marker:
         self.release, self.release_json = read_notebook(release), json.loads(release.read_bytes())
         self.questions = [name for name in key.points if not name.startswith(TEST_PREFIX)]
 
-    def is_superseded(self, submission: Submission) -> bool:
-        """Whether a later upload has been graded, as when the first zip is given again."""
-        record = self._record(submission.student)
-        if not record or self.workspace.mended(submission.student).is_file():
-            return False
-        return 0 < upload_number(submission.newest.prefix) < upload_number(record.return_prefix)
-
     def prepare(self, submission: Submission) -> Job | None:
         """Return None if this very notebook has been graded by these very checks."""
-        student, mended = submission.student, self.workspace.mended(submission.student)
-        if is_mended := mended.is_file():
+        student = submission.student
+        if mended := submission.mended:
+            require_up_to_date(mended, submission.arrival)
             choice = choose_mended(mended, submission, self.key.assignment)
             repairs = ["The instructor's mended copy was graded in place of the submission."]
         else:
@@ -60,22 +54,25 @@ class Marker:
         notebook = choice.notebook
         repairs += damage(notebook, self.release)
         content = [[x.kind, x.source, x.had_magics, sorted(x.labels)] for x in notebook.cells]
-        clues = [notebook.saved_points, choice.other_files, submission.newest.prefix]
+        clues = [notebook.saved_points, choice.other_files]
         described = json.dumps([student, content, clues, repairs, self.limits])
         fingerprint = hashlib.sha256(described.encode()).hexdigest()
-        if self._is_graded(student, fingerprint):
+        if (record := self._record(student)) and self._is_graded(record, fingerprint):
+            if record.arrival != submission.arrival:
+                record.arrival = submission.arrival
+                write_record(record, self.workspace.record(student))
             return None
         plan = make_plan(notebook, list(self.key.tests))
         if not plan.defined:
             raise CourseError("This notebook defines none of the assignment's functions.")
-        return Job(submission, choice, plan, repairs + plan.repairs, fingerprint, is_mended)
+        return Job(submission, choice, plan, repairs + plan.repairs, fingerprint)
 
     def finish(self, job: Job, runs: Runs) -> None:
         """The record is written last, so a run that is killed before then does this one again."""
         student, results = job.submission.student, assess(runs, self.key)
         verdicts = {each.name: (each, self._points(each)) for each in results}
         in_doubt = doubts(job.choice, job.plan, runs.public, results)
-        if in_doubt and not job.is_mended:  # a mended copy is the instructor's last word
+        if in_doubt and not job.submission.mended:  # a mended copy is the instructor's last word
             total = number(sum(points for _, points in verdicts.values()))
             raise CourseError(
                 " ".join([*in_doubt[:3], f"As it is, the code earns {total} points."])
@@ -107,7 +104,7 @@ class Marker:
             },
             written={name: answer.text for name, answer in written.items()},
             cell_errors=runs.public.notes()[:10],
-            return_prefix=job.submission.newest.prefix,
+            arrival=job.submission.arrival,
         )
         write_record(record, self.workspace.record(student))
 
@@ -115,9 +112,8 @@ class Marker:
         """Marks from an earlier submission stay in the gradebook, but no score is exported."""
         student, earlier = submission.student, self._record(submission.student)
         reason = str(error) if isinstance(error, CourseError) else f"Grading failed with {error!r}."
-        record = Record(student, "needs review", [reason[:1000]])
+        record = Record(student, "needs review", [reason[:1000]], arrival=submission.arrival)
         record.written = earlier.written if earlier else {}
-        record.return_prefix = submission.newest.prefix
         write_record(record, self.workspace.record(student))
 
     def _changed_answers(
@@ -138,11 +134,10 @@ class Marker:
         path = self.workspace.record(student)
         return read_record(path) if path.exists() else None
 
-    def _is_graded(self, student: Student, fingerprint: str) -> bool:
-        record = self._record(student)
-        if not record or (record.checks, record.submission) != (self.key.fingerprint, fingerprint):
+    def _is_graded(self, record: Record, fingerprint: str) -> bool:
+        if (record.checks, record.submission) != (self.key.fingerprint, fingerprint):
             return False
-        return self.workspace.autograded(student).exists() and self.marks.agree_with(record)
+        return self.workspace.autograded(record.student).exists() and self.marks.agree_with(record)
 
 
 def _remarks(results: list[Result], runs: Runs, choice: Choice) -> list[str]:

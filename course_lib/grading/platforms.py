@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -32,6 +33,11 @@ class Student(NamedTuple):
         checksum = zlib.crc32(self.name.encode(errors="backslashreplace"))
         return plain if plain == self.name else f"{plain}-{checksum:08x}"
 
+    @property
+    def bare_name(self) -> str:
+        """As the platform wrote it in the file's name."""
+        return self.name.removesuffix(f" ({self.platform_id})")
+
 
 class Upload(NamedTuple):
     """What a file's path says about it."""
@@ -55,23 +61,24 @@ def identify(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload | None]:
 
 
 def is_a_platforms(path: PurePosixPath) -> bool:
-    return bool(_moodle(path) or _canvas(path))
+    return bool(_moodle(path) or canvas_upload(path))
 
 
-def upload_number(prefix: str) -> int:
-    """The `order` of the upload that has this prefix."""
-    upload = _canvas(PurePosixPath(f"{prefix}file")) if "_assignsubmission_" not in prefix else None
-    return upload.order if upload else 0
+def students_called(name: str, students: Iterable[Student]) -> list[Student]:
+    """The instructor may type the ID that the report shows, the platform's id, or the name."""
+    wanted, students = unicodedata.normalize("NFC", name.strip()), list(students)
+    by_id = [each for each in students if each.id == wanted]
+    return by_id or [each for each in students if wanted in (each.platform_id or None, each.name)]
 
 
 def _on_canvas(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload]:
     """In ada_224_01_work.ipynb and sam_224_01_work.ipynb, 224 is a course and not a student."""
-    uploads = {path: upload for path in paths if (upload := _canvas(path))}
+    uploads = {path: upload for path in paths if (upload := canvas_upload(path))}
     names = Counter(student.id for student in {upload.student for upload in uploads.values()})
     return {path: upload for path, upload in uploads.items() if names[upload.student.id] == 1}
 
 
-def _canvas(path: PurePosixPath) -> Upload | None:
+def canvas_upload(path: PurePosixPath | str) -> Upload | None:
     found = CANVAS.fullmatch(_text(path))
     if found is None:
         return None
@@ -98,7 +105,7 @@ def _plain(path: PurePosixPath, stems: set[str]) -> Upload | None:
     folder, _, inner = _text(path).partition("/")
     if inner:
         return Upload(Student(folder), inner)
-    could_be_work = (".ipynb", ".zip", ".json", ".py", ".pdf", ".html", ".docx")
+    could_be_work = (".ipynb", ".zip", ".tar", ".json", ".py", ".pdf", ".html", ".docx")
     if not any(suffix.lower() in could_be_work for suffix in path.suffixes[-2:]):
         return None
     original = re.sub(r" ?\(\d+\)$", "", _stem(path))  # a second download of the same name
@@ -106,9 +113,9 @@ def _plain(path: PurePosixPath, stems: set[str]) -> Upload | None:
 
 
 def _stem(path: PurePosixPath) -> str:
-    return re.sub(r"(?i)(\.ipynb)?\.\w+$", "", _text(path))
+    return re.sub(r"(?i)(\.ipynb|\.tar)?\.\w+$", "", _text(path))
 
 
-def _text(path: PurePosixPath) -> str:
+def _text(path: PurePosixPath | str) -> str:
     """Macs store accents apart from their letters, and a file's name need not be valid text."""
     return unicodedata.normalize("NFC", str(path)).encode(errors="replace").decode()

@@ -1,49 +1,120 @@
-"""Fill in the instructor's own Canvas gradebook or Moodle grading worksheet."""
+"""Read the instructor's own Canvas gradebook or Moodle worksheet, and find each student in it."""
 
-import html
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from string import digits
+from typing import Literal, NamedTuple
 
 from course_lib.errors import CourseError
-from course_lib.grading.export import Grade, number, write_csv
+from course_lib.grading.names import comparable, is_same_group, is_same_person
 from course_lib.grading.platforms import Student
 from course_lib.grading.tables import read_table
+from course_lib.notices import option
 
 NUMBER = re.compile(r"\d+(\.\d+)?")
+DATE = re.compile(r"\d{4}\D.*\d[:.]\d\d")  # a year and then a time, in any language
 CANVAS_ASSIGNMENT = re.compile(r"(.*) \(\d+\)")
-OUR_COMMENT = "Automatic grading: "
+
+Row = list[str]
+
+
+class MoodleColumns(NamedTuple):
+    handed_in: int | None = None
+    graded: int | None = None  # when the grade was last changed
+    comment: int | None = None
 
 
 @dataclass
 class Sheet:
     platform: Literal["canvas", "moodle"]
-    rows: list[list[str]]  # the header first
-    students: dict[str, list[str]]  # the same rows, by the platform's id
+    header: Row
+    students: dict[str, Row]  # by the platform's id
     column: int  # of the grade
     out_of: float | None
     encoding: str
 
-    def row_of(self, student: Student) -> list[str] | None:
-        if student.platform != "plain":
-            return (
-                self.students.get(student.platform_id)
-                if student.platform == self.platform
-                else None
-            )
-        # A folder's name may be a login, an address or a full name.
-        columns = 5 if self.platform == "canvas" else self.column
-        wanted = _comparable(student.name)
-        found = [x for x in self.students.values() if wanted in map(_comparable, x[:columns])]
-        return found[0] if len(found) == 1 else None
+    def ids_of(self, student: Student) -> list[str]:
+        """The rows that take this submission's grade: one student's, or those of a team."""
+        if student.platform == "plain":  # a folder's name may be a login, an address or a name
+            columns, wanted = self.id_columns, comparable(student.name)
+            found = [
+                id for id, x in self.students.items() if wanted in map(comparable, x[:columns])
+            ]
+            return found if len(found) == 1 else []
+        if student.platform != self.platform:
+            return []
+        row = self.students.get(student.platform_id)
+        if row and self._has_name(row, student.bare_name):
+            return [student.platform_id]
+        return self._members(student.bare_name) if self.platform == "moodle" else []
 
     def time_of(self, student: Student) -> str:
-        row, header = self.row_of(student), self.rows[0]
-        name = "Last modified (submission)"
-        return row[header.index(name)] if row and name in header else ""
+        """When Moodle says that the work was handed in. It writes a dash if nothing was."""
+        if (column := self.moodle.handed_in) is None:
+            return ""
+        times = (self.students[id][column].strip() for id in self.ids_of(student))
+        return next((time for time in times if time not in ("", "-")), "")
+
+    def has_own_deadline(self, student: Student) -> bool:
+        """Moodle shows the date of an extension, or of an override, before the grade."""
+        rows = (self.students[id][: self.column] for id in self.ids_of(student))
+        return self.platform == "moodle" and any(DATE.search(cell) for row in rows for cell in row)
+
+    def name_in(self, row: Row) -> str:
+        if self.platform == "canvas":
+            return " ".join(row[: self._named.index("id")])
+        return row[1] if self.column > 1 else ""
+
+    @cached_property
+    def id_columns(self) -> int:
+        """How many of the first columns say who a student is."""
+        return self._named.index("section") + 1 if self.platform == "canvas" else self.column
+
+    @cached_property
+    def moodle(self) -> MoodleColumns:
+        """In any language, two dates follow the grade, and the comments follow the second."""
+        if self.platform == "canvas":
+            return MoodleColumns()
+        if "grade" in self._named:
+            names = ["last modified (submission)", "last modified (grade)", "feedback comments"]
+            return MoodleColumns(
+                *(self._named.index(x) if x in self._named else None for x in names)
+            )
+        dates = [
+            index
+            for index in range(self.column + 1, len(self.header))
+            if all(x[index].strip() == "-" or DATE.search(x[index]) for x in self.students.values())
+        ]
+        if len(dates) < 2:
+            return MoodleColumns()
+        comment = dates[-1] + 1
+        return MoodleColumns(dates[0], dates[-1], comment if comment < len(self.header) else None)
+
+    @cached_property
+    def _named(self) -> list[str]:
+        return [comparable(cell) for cell in self.header]
+
+    def _has_name(self, row: Row, name: str) -> bool:
+        """Where marking is anonymous, Moodle calls everyone what the first column does."""
+        if not (listed := self.name_in(row)):
+            return True
+        is_anonymous = self.platform == "moodle" and is_same_person(
+            name, row[0].rstrip(" " + digits)
+        )
+        return is_anonymous or is_same_person(name, listed)
+
+    def _members(self, group: str) -> list[str]:
+        """In another language than English, the group's column is known only by what it holds."""
+        columns = [
+            index
+            for index in range(2, self.column)
+            if self._named[index] == "group" or "grade" not in self._named
+        ]
+        rows = self.students.items()
+        return [id for id, row in rows if any(is_same_group(group, row[i]) for i in columns)]
 
 
 def read_sheet(path: Path, assignment: str, column: str | None) -> Sheet:
@@ -69,62 +140,22 @@ def read_sheet(path: Path, assignment: str, column: str | None) -> Sheet:
         candidates = _moodle_columns(header, people) if column is None else chosen
     if len(candidates) != 1:
         names = ", ".join(repr(header[index]) for index in candidates or range(len(header)))
-        raise CourseError(f"Say with --column which column of {path} takes the grade: {names}.")
+        raise CourseError(
+            f"Which column of {path} takes the grade? Give {option('column')} one of: {names}."
+        )
     if twice := [id for id, count in Counter(ids).items() if id and count > 1]:
         raise CourseError(f"{path} has two rows for the student with the id {twice[0]}.")
     students = {id: row for id, row in zip(ids, rows[1:], strict=True) if id}
     [index] = candidates
     if platform == "canvas":
         others = [row for id, row in zip(ids, rows[1:], strict=True) if not id]
-        named_so = [row for row in others if "points possible" in map(_comparable, row)]
+        named_so = [row for row in others if "points possible" in map(comparable, row)]
         limits = [row[index] for row in named_so or others]
     else:
         limits = [cell for row in students.values() for cell in row[index + 1 : index + 2]]
     maxima = {float(x) for x in limits if NUMBER.fullmatch(x.strip())}
     out_of = maxima.pop() if len(maxima) == 1 else None  # numbers that vary are someone's grades
-    return Sheet(platform, rows, students, index, out_of, encoding)
-
-
-def fill_sheet(sheet: Sheet, grades: dict[Student, Grade], path: Path) -> list[str]:
-    """Write a copy with the grades that are final, and return what the instructor should know."""
-    rows = {student: sheet.row_of(student) for student in grades}
-    shared = Counter(id(row) for row in rows.values())
-    unmatched = [x.name for x, row in rows.items() if row is None or shared[id(row)] > 1]
-    comments, counts = _comment_column(sheet), Counter[str]()
-    for student, grade in grades.items():
-        row = rows[student]
-        if row is None or student.name in unmatched:
-            continue
-        old = row[sheet.column].strip()
-        if old.upper() == "EX":
-            counts["excused and left so"] += 1
-            continue
-        if grade.score is None or grade.pending:
-            counts["pending or to review and left as they were"] += 1
-            comment = "your grade is pending."
-        else:
-            new = number(grade.score * (sheet.out_of or grade.max_score) / grade.max_score)
-            row[sheet.column] = new
-            counts["filled in"] += 1
-            counts["of them in place of another grade"] += bool(old) and _differ(old, new)
-            comment = f"{number(grade.score)} of {number(grade.max_score)} points."
-        if comments and (not row[comments].strip() or row[comments].startswith(OUR_COMMENT)):
-            row[comments] = html.escape(OUR_COMMENT + comment)
-    write_csv(sheet.rows, path)
-
-    tally = ", ".join(f"{count} {what}" for what, count in sorted(counts.items()) if count)
-    notes = [f"{path}, column {sheet.rows[0][sheet.column]!r}: {tally or 'nothing filled in'}."]
-    if sheet.out_of and any(grade.max_score != sheet.out_of for grade in grades.values()):
-        notes.append(f"The grades in it are scaled to its maximum of {number(sheet.out_of)}.")
-    if not sheet.out_of:
-        notes.append("It gives no maximum for that column, so the grades in it are not scaled.")
-    if unmatched:
-        notes.append(f"It has no single row for: {', '.join(map(repr, unmatched))}.")
-    if absent := len(sheet.students) - len(grades) + len(unmatched):
-        notes.append(f"Students in it with no submission, who were left alone: {absent}.")
-    if not sheet.encoding.startswith(("utf", "ascii")):
-        notes.append(f"It was read as {sheet.encoding}, and is written in UTF-8. Check the names.")
-    return notes
+    return Sheet(platform, header, students, index, out_of, encoding)
 
 
 def _columns_called(name: str, header: list[str]) -> list[int]:
@@ -146,8 +177,8 @@ def _canvas_columns(header: list[str], rows: list[list[str]], assignment: str) -
 
 def _moodle_columns(header: list[str], rows: list[list[str]]) -> list[int]:
     """In any language, the grade is just before a column that holds one number throughout."""
-    if "Grade" in header:
-        return [header.index("Grade")]
+    if english := _columns_called("Grade", header):
+        return english
     return [
         index
         for index in range(1, len(header) - 1)
@@ -157,23 +188,6 @@ def _moodle_columns(header: list[str], rows: list[list[str]]) -> list[int]:
     ]
 
 
-def _comment_column(sheet: Sheet) -> int | None:
-    """In any language it comes last, and unlike the date before it, it can be empty."""
-    header = sheet.rows[0]
-    if sheet.platform == "canvas" or "Grade" in header:
-        return header.index("Feedback comments") if "Feedback comments" in header else None
-    is_text = any(not row[-1].strip() for row in sheet.students.values())
-    return len(header) - 1 if is_text and len(header) > sheet.column + 4 else None
-
-
 def _digits(cell: str, pattern: str) -> str:
     found = re.fullmatch(pattern, cell.strip())
     return found[1] if found else ""
-
-
-def _differ(old: str, new: str) -> bool:
-    return not NUMBER.fullmatch(old) or float(old) != float(new)
-
-
-def _comparable(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,15 +1,15 @@
 """Read a table as it comes back from a spreadsheet program."""
 
 import csv
-import io
 import re
 from pathlib import Path
 
-import charset_normalizer
-
+from course_lib.delimited import read_rows
 from course_lib.errors import CourseError
+from course_lib.plain_text import decode_text
 
 MOST_BYTES = 20_000_000
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how .xlsx, .ods and .xls files start
 
 
 def read_table(path: Path) -> tuple[list[list[str]], str]:
@@ -21,12 +21,13 @@ def read_table(path: Path) -> tuple[list[list[str]], str]:
         raise CourseError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > MOST_BYTES:
         raise CourseError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB.")
-    text, encoding = _decode(content, path)
+    if content.startswith(WORKBOOKS):
+        raise CourseError(f"{path} is a workbook, and not text. Save the sheet as CSV, in UTF-8.")
+    text, encoding = decode_text(content)
     try:
-        tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
+        rows = [row for row in read_rows(text) if _filled(row)]
     except csv.Error as error:
         raise CourseError(f"Cannot read {path} as CSV: {error}.") from error
-    rows = max(tables, key=lambda table: max(map(_filled, table[:5]), default=0))
     rows = rows[next((i for i, row in enumerate(rows) if _filled(row) >= 3), len(rows)) :]
     if len(rows) < 2:
         raise CourseError(f"{path} holds no table of students.")
@@ -38,28 +39,6 @@ def read_table(path: Path) -> tuple[list[list[str]], str]:
     return [
         [re.sub(r"^\s*(-?\d+),(\d{1,2})\s*$", r"\1.\2", x) for x in row] for row in padded
     ], encoding
-
-
-def _decode(content: bytes, path: Path) -> tuple[str, str]:
-    guesses = charset_normalizer.from_bytes(content, preemptive_behaviour=False)
-    best = guesses.best()
-    if best is None or content.startswith(b"PK"):
-        raise CourseError(f"{path} is not a text file. Save the sheet as CSV, in UTF-8.")
-    # A few accented names fit many code pages equally well. Of those, take the likeliest.
-    as_good = {
-        x for guess in guesses if guess.chaos <= best.chaos for x in guess.could_be_from_charset
-    }
-    fitting = {x for guess in guesses for x in guess.could_be_from_charset}
-    encoding = "utf_8" if "utf_8" in fitting else "cp1252" if "cp1252" in as_good else best.encoding
-    return content.decode(encoding).removeprefix("\ufeff"), encoding
-
-
-def _rows(text: str, delimiter: str) -> list[list[str]]:
-    header = text.lstrip()[:1000].splitlines()[0] if text.strip() else ""
-    is_spaced = header.count(f"{delimiter} ") == header.count(delimiter) > 1
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced)
-    return [row for row in reader if _filled(row)]
 
 
 def _filled(row: list[str]) -> int:

@@ -1,20 +1,24 @@
-"""Read the time at which work was handed in. Each comes back as nbgrader stores it, in UTC."""
+"""Read the time at which work was handed in."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
+from typing import Any
 
+import dateparser
 from dateutil import parser, tz
 
 from course_lib.errors import CourseError
 
 
 def in_utc(time: datetime) -> datetime:
-    """A time with no zone is taken to be this computer's."""
+    """As nbgrader stores a time. One with no zone is taken to be this computer's."""
     return time.astimezone(UTC).replace(tzinfo=None)
 
 
 def read_stamp(text: str) -> datetime:
-    """nbgrader writes "2027-03-01 22:15:00 UTC". Its own reader takes -0800 for 800 seconds."""
+    """In UTC. nbgrader's own reader takes the offset -0800 for 800 seconds."""
     clock, _, last = text.rpartition(" ")
     try:
         zone = tz.gettz(last) if last[:1].isalpha() else None
@@ -27,16 +31,23 @@ def read_stamp(text: str) -> datetime:
         ) from error
 
 
-def read_worksheet_time(text: str) -> datetime | None:
-    """Moodle writes "Monday, 3 March 2025, 10:15 AM", or a dash if nothing was handed in."""
-    if text.strip() in ("", "-"):
-        return None
-    try:
-        return in_utc(_parse(text))
-    except (ValueError, OverflowError) as error:
+@cache
+def read_worksheet_time(text: str) -> datetime:
+    """Moodle writes "Monday, 3 March 2025, 10:15 AM" in the instructor's language, with no zone."""
+    is_clear = re.search(r"^\d{4}\D|[^\W\d]{3}.*\d{4}", text) and re.search(r"\d[:.]\d\d", text)
+    strict: Any = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
+    time = dateparser.parse(text, settings=strict) if is_clear else None
+    if time is None or time.tzinfo:
         raise CourseError(
-            f"Cannot read {text!r} as a time. Download the worksheet again, in English."
-        ) from error
+            f"Cannot read {text[:60]!r} as a time. Give the worksheet as Moodle wrote it."
+        )
+    return time
+
+
+def time_or_none(*, stamp: str = "", listed: str = "") -> datetime | None:
+    with suppress(CourseError):
+        return read_stamp(stamp) if stamp else read_worksheet_time(listed) if listed else None
+    return None
 
 
 def _parse(text: str) -> datetime:

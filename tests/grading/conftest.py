@@ -68,9 +68,8 @@ def grade():
 
     def grade(submissions, out, solution=SOLUTION, **options):
         reported = []
-        grade_class(
-            str(solution), submissions, out, report=reported.append, **{"jobs": 1} | options
-        )
+        options = {"jobs": 1, "unconfined": True} | options  # which matters only without bubblewrap
+        grade_class(str(solution), submissions, out, report=reported.append, **options)
         with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
             return {row["student"]: row for row in csv.DictReader(file)}, "\n".join(reported)
 

@@ -1,13 +1,15 @@
 """Finding each student's notebook."""
 
+import io
 import json
+import tarfile
 import zipfile
 
 import pytest
 
 from course_lib.errors import CourseError
 from course_lib.grading import archives
-from course_lib.grading.choosing import choose_mended, choose_notebook
+from course_lib.grading.choosing import choose_notebook, other_files
 from course_lib.grading.intake import open_submissions
 
 CLASS = [
@@ -24,22 +26,23 @@ CLASS = [
 ]
 
 
-def notebook(name):
+def notebook(name, source=None):
     """Each holds its own file's name, to show which was chosen."""
-    cells = [{"cell_type": "code", "source": f"softmax = {name.rpartition('.')[0][-1:]!r}"}]
+    source = source or f"softmax = {name.rpartition('.')[0][-1:]!r}"
+    cells = [{"cell_type": "code", "source": source}]
     return json.dumps({"cells": cells, "metadata": {"course": {"assignment": "01-attention"}}})
 
 
-def make_zip(folder, names):
-    with zipfile.ZipFile(folder / "class.zip", "w") as archive:
+def make_zip(folder, names, called="class.zip"):
+    with zipfile.ZipFile(folder / called, "w") as archive:
         for name in names:
             archive.writestr(name, notebook(name) if name.endswith(".ipynb") else "text")
-    return folder / "class.zip"
+    return folder / called
 
 
-def outcomes(path):
+def outcomes(path, known=()):
     found = {}
-    with open_submissions(path, "01-attention") as intake:
+    with open_submissions(path, "01-attention", lambda name: name in known) as intake:
         for submission in intake.submissions:
             name = submission.student.name + " late" * submission.marked_late
             try:
@@ -135,13 +138,26 @@ def test_a_student_cannot_upload_their_own_time_stamp(tmp_path):
         ["01-attention-final.ipynb", "notes.pdf"],
         ["01-attention.ipynb", "01-attention (1).ipynb"],
         ["01-attention.ipynb", "01-attention-Copy1.ipynb", "Untitled.ipynb"],
-        ["work.ipynb", "scratch.ipynb", "timestamp.txt"],
+        ["draft.ipynb", "hw1_final (2).ipynb"],
+        ["01-attention.ipynb", "attention-ada-v2.ipynb"],
+        ["first.ipynb", "second.ipynb", "timestamp.txt"],
         ["01-attention/work.ipynb", "01-attention/timestamp.txt", "hw0/hw0.ipynb"],
         ["01-attention/01-attention.ipynb", "02-multi-head/02-multi-head.ipynb"],
     ],
 )
 def test_a_class_of_one_keeps_its_student(tmp_path, files):
     assert list(outcomes(make_zip(tmp_path, [f"ada/{name}" for name in files]))) == ["ada"]
+    assert list(outcomes(make_zip(tmp_path, files, "ada.zip"))) == ["ada"]
+    with zipfile.ZipFile(tmp_path / "ada.zip") as archive:
+        archive.extractall(tmp_path / "ada")
+    assert list(outcomes(tmp_path / "ada")) == ["ada"]
+
+
+def test_a_zip_with_a_known_students_name_is_theirs_whatever_it_holds(tmp_path):
+    path = make_zip(tmp_path, ["monday.ipynb", "tuesday.ipynb"], "ada.zip")
+    assert list(outcomes(path, known=["ada"])) == ["ada"]
+    path = make_zip(tmp_path, ["ada.ipynb", "sam.ipynb"], "ada.zip")
+    assert list(outcomes(path, known=["ada", "sam"])) == ["ada", "sam"]
 
 
 @pytest.mark.parametrize("folder", ["", "class/"])
@@ -152,6 +168,8 @@ def test_a_class_of_one_keeps_its_student(tmp_path, files):
         ["ada_20270301_101500_work", "kim_20270302_080000_work", "sam_20270301_113000_work"],
         ["01-attention-ada", "01-attention-sam"],
         ["01-attention", "sam"],
+        ["hw1_1020", "hw1_1021"],
+        ["7", "8"],
     ],
 )
 def test_no_way_of_naming_files_merges_two_students(tmp_path, folder, students):
@@ -174,24 +192,81 @@ def test_files_that_only_look_like_canvass_leave_the_real_ones_as_they_are(tmp_p
         (["damaged.zip"], ["damaged.zip"]),
     ],
 )
-def test_a_mended_copy_does_not_hide_the_students_other_files(tmp_path, files, others):
-    mended = tmp_path / "mended.ipynb"
-    mended.write_text(notebook(mended.name))
+def test_the_files_beside_a_students_one_notebook_are_listed(tmp_path, files, others):
     path = make_zip(tmp_path, ["sam.ipynb", *(f"ada/{name}" for name in files)])
     with open_submissions(path, "01-attention") as intake:
-        choice = choose_mended(mended, intake.submissions[0], "01-attention")
-    assert (choice.notebook.cells[0].source[-2], choice.other_files) == ("d", others)
+        assert other_files(intake.submissions[0]) == others
 
 
-def test_a_mended_copy_stands_in_for_a_zipped_or_renamed_notebook(tmp_path):
-    mended, folder = tmp_path / "mended.ipynb", tmp_path / "class"
-    mended.write_text(notebook(mended.name))
-    (folder / "ada").mkdir(parents=True)
-    make_zip(folder / "ada", ["a.ipynb"])
-    (folder / "sam.ipynb.json").write_text(notebook("a.ipynb"))
-    with open_submissions(folder, "01-attention") as intake:
-        choices = [choose_mended(mended, each, "01-attention") for each in intake.submissions]
-    assert [choice.other_files for choice in choices] == [[], []]
+def test_a_zipped_or_renamed_notebook_is_not_another_file(tmp_path):
+    (tmp_path / "ada").mkdir()
+    make_zip(tmp_path / "ada", ["a.ipynb"])
+    (tmp_path / "sam.ipynb.json").write_text(notebook("a.ipynb"))
+    with open_submissions(tmp_path, "01-attention") as intake:
+        assert [other_files(each) for each in intake.submissions] == [[], []]
+
+
+def upload(folder, number, name, source):
+    """A file of one student's on Canvas, packed as its name says."""
+    path, content = folder / f"ada_7_{number}_{name}", notebook(name, source).encode()
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("hw.ipynb", content)
+    elif name.endswith(".gz"):
+        with tarfile.open(path, "w:gz") as archive:
+            member = tarfile.TarInfo("hw/hw.ipynb")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    else:
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["hw.ipynb", "hw-1.ipynb", "hw-2.ipynb"],
+        ["hw.v2.ipynb", "hw-1.v2.ipynb"],
+        ["hw.ipynb.zip", "hw.ipynb-1.zip"],
+        ["hw.ipynb.zip", "hw-1.ipynb.zip"],
+        ["hw.tar.gz", "hw.tar-1.gz"],
+        ["hw.tar-1.gz"],
+    ],
+    ids=" ".join,
+)
+def test_the_upload_that_canvas_renamed_is_graded_wherever_its_number_stands(tmp_path, names):
+    for number, name in enumerate(names, 1):
+        upload(tmp_path, 100 + number, name, f"softmax = '{number}'")
+    assert outcomes(tmp_path) == {"ada (7)": str(len(names))}
+
+
+UNTOUCHED = "def softmax(scores):\n    raise NotImplementedError()"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "source", "outcome"),
+    [
+        ("attention-1.ipynb", "attention-2.ipynb", UNTOUCHED, "1"),
+        ("attention.ipynb", "attention-1.ipynb", UNTOUCHED, "1"),
+        ("attention-1.ipynb", "attention-2.ipynb", "softmax = '2'", "More than one"),
+        ("attention.ipynb", "attention-2.ipynb", "causal_mask = '2'", "More than one"),
+        ("attention.ipynb", "attention.ipynb", "softmax = '2'", "More than one"),
+    ],
+)
+def test_a_students_own_numbers_are_no_resubmission(tmp_path, first, second, source, outcome):
+    upload(tmp_path, 101, first, "softmax = '1'")
+    upload(tmp_path, 102, second, source)
+    assert outcomes(tmp_path)["ada (7)"].startswith(outcome)
+
+
+def test_a_tar_that_is_cut_short_or_too_large_needs_review(tmp_path, monkeypatch):
+    upload(tmp_path, 101, "hw.tar.gz", f"softmax = {list(range(50_000))}")
+    (tmp_path / "sam_8_102_hw.ipynb").write_text(notebook("m.ipynb"))
+    with monkeypatch.context() as patch:
+        patch.setattr(archives, "MOST_UNPACKED_BYTES", 10_000)
+        assert "over the limit" in outcomes(tmp_path)["ada (7)"]
+    path = tmp_path / "ada_7_101_hw.tar.gz"
+    path.write_bytes(path.read_bytes()[:50_000])
+    assert "damaged archive" in outcomes(tmp_path)["ada (7)"]
 
 
 def test_an_empty_subfolder_is_a_student_with_nothing_to_grade(tmp_path):
@@ -230,8 +305,6 @@ def test_a_zip_over_a_limit_is_refused(tmp_path, monkeypatch, limit):
 
 
 def test_a_path_that_is_no_class_is_refused(tmp_path):
-    with pytest.raises(CourseError, match="does not exist"):
-        outcomes(tmp_path / "absent")
     path = make_zip(tmp_path, CLASS)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(CourseError, match="not a folder or a complete zip"):

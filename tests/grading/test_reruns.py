@@ -53,13 +53,14 @@ def test_later_runs_redo_only_what_changed_and_keep_marks(
     assert done == [] and (rows["ada"]["score"], rows["ada"]["note"]) == ("98.5", "")
     rows = again(written=False)
     assert done == [] and (rows["ada"]["score"], rows["ada"]["max_score"]) == ("88", "88")
+    assert again(written=True)["ada"]["score"] == "98.5"
 
     # A broken resubmission takes the score out of the export, and a mended copy brings it back.
     (given / "sam.ipynb").write_text("{")
     assert again()["sam"]["score"] == ""
     work().set("explain-leak", "A new answer.").save(out / f"mended/{NAME}/sam.ipynb")
     rows = again()
-    assert done == ["sam"] and rows["sam"]["score"] == "98.5"
+    assert done == ["sam"] and rows["sam"]["score"] == "94"
     assert "mark it again: explain-leak." in rows["sam"]["note"]
 
     # A late batch of its own adds to the class.
@@ -101,15 +102,16 @@ def test_a_resubmission_reopens_its_marks_and_outlasts_the_first_upload(tmp_path
     rows, reported = grade(second, out)
     assert "mark it again: check-causal_mask." in rows["ada (7)"]["note"]
     assert "replaces different work" in rows["ada (7)"]["note"]
-    assert "canvas-upload.csv is from an earlier run" in reported
+    assert not (out / "canvas-upload.csv").exists() and "was out of date" in reported
     rows_again, reported = grade(first, out)
-    assert rows_again == rows and "A later upload was graded before" in reported
+    assert rows_again == rows and "Passed over as older" in reported
 
 
 def test_a_run_that_is_killed_resumes_to_the_same_grades(tmp_path, grade, solution):
     make_demonstration(tmp_path, students=12, solution=str(solution))
     given, out = tmp_path / "submissions.zip", tmp_path / "killed"
     arguments = ["-m", "course_lib", "grade", solution, given, "--out", out, "--jobs", "1"]
+    arguments.append("--unconfined")
     with subprocess.Popen([sys.executable, *arguments]) as process:
         while len(list(out.glob("records/*/students/*.json"))) < 3:
             assert process.poll() is None

@@ -30,3 +30,20 @@ def test_a_time_that_could_be_misread_is_refused(text):
     for read in (read_stamp, read_worksheet_time):
         with pytest.raises(CourseError, match="Cannot read"):
             read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Monday, 1 March 2027, 10:15 PM",
+        "Monday, March 1, 2027, 10:15 PM",
+        "Montag, 1. März 2027, 22:15",
+        "lunes, 1 de marzo de 2027, 22:15",
+        "maanantai, 1. maaliskuuta 2027, 22.15",
+        "понедельник, 1 марта 2027, 22:15",
+        "2027年03月1日 星期一 22:15",
+        "2027-03-01 22:15",
+    ],
+)
+def test_a_worksheets_time_is_read_in_any_language(text):
+    assert read_worksheet_time(text) == datetime(2027, 3, 1, 22, 15)

@@ -1,0 +1,99 @@
+"""The settings of a run. Those that affect grades are remembered until they are given again."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from course_lib.errors import CourseError
+from course_lib.files import reading, require_format, write_atomically, write_json
+from course_lib.grading.workspace import Workspace
+from course_lib.notices import option
+
+FORMAT_VERSION = 1
+OPTIONS, SHEET = "options.json", "sheet.csv"  # among the assignment's records
+STORED = ("written", "due", "late_penalty", "timeout", "memory", "sheet", "column")
+REMEMBERED = (*STORED, "days_late")  # the days are kept with the work that they were given for
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `grade_class`, which are the options of `course grade`."""
+
+    written: bool = True
+    due: datetime | None = None
+    late_penalty: float | None = None
+    days_late: Mapping[str, int] = field(default_factory=dict)
+    timeout: float = 60
+    memory: int = 2000
+    sheet: Path | None = None
+    column: str | None = None
+    # The rest hold for one run.
+    forget: Collection[str] = ()
+    jobs: int | None = None
+    book: str | None = None
+    unconfined: bool = False
+    require_confinement: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.forget) - set(REMEMBERED):
+            raise CourseError(f"Cannot forget {min(unknown)!r}. Choose from {REMEMBERED}.")
+        if not 0 <= (self.late_penalty or 0) <= 100:
+            raise CourseError(f"{option('late_penalty')} is a percentage, from 0 to 100.")
+        if not all(0 <= days <= 1000 for days in self.days_late.values()):
+            raise CourseError(f"{option('days_late')} takes a number of days from 0 to 1,000.")
+
+
+def recall(workspace: Workspace, given: dict[str, Any]) -> Settings:
+    """What is given, or else what was given before for this assignment, or else the default."""
+    forget = given.get("forget", ())
+    earlier = {name: value for name, value in _stored(workspace).items() if name not in forget}
+    if "due" in given:
+        due = given["due"]
+        given = given | {"due": due if due.tzinfo else due.astimezone()}
+    return Settings(**earlier | given)
+
+
+def remember(workspace: Workspace, settings: Settings) -> None:
+    """The sheet is copied, since a download is soon moved or deleted."""
+    copy = workspace.records / SHEET
+    if settings.sheet and settings.sheet != copy:
+        write_atomically(copy, settings.sheet.read_bytes())
+    content = {name: getattr(settings, name) for name in STORED}
+    content |= {"due": settings.due and settings.due.isoformat(), "sheet": settings.sheet and SHEET}
+    write_json(workspace.records / OPTIONS, {"format_version": FORMAT_VERSION, **content})
+    if not settings.sheet:
+        copy.unlink(missing_ok=True)
+
+
+def describe(settings: Settings) -> str:
+    penalty, days = settings.late_penalty, settings.days_late.items()
+    parts = [
+        "written answers count" if settings.written else "written answers are left out",
+        f"due {settings.due:%Y-%m-%d %H:%M%z}" if settings.due else "no due date",
+        None if penalty is None else f"late penalty {penalty:g}% a day",
+        days and "days late " + ", ".join(f"{student}={count}" for student, count in days),
+        f"timeout {settings.timeout:g} s",
+        f"memory {settings.memory} MB",
+        settings.sheet and f"sheet {settings.sheet}",
+        settings.column and f"column {settings.column!r}",
+    ]
+    return (
+        f"In force: {'; '.join(filter(None, parts))}. Each holds until you give it again, or "
+        f"clear it with {option('forget')}."
+    )
+
+
+def _stored(workspace: Workspace) -> dict[str, Any]:
+    path = workspace.records / OPTIONS
+    if not path.exists():  # an earlier release kept only this, and the due date in the gradebook
+        return {"late_penalty": workspace.settings().get("late_percent")}
+    with reading(path):
+        content = json.loads(path.read_bytes())
+        require_format(path, content, FORMAT_VERSION)
+        return {name: content[name] for name in STORED} | {
+            "due": content["due"] and datetime.fromisoformat(content["due"]),
+            "sheet": content["sheet"] and workspace.records / SHEET,
+        }

@@ -1,0 +1,135 @@
+"""Which submission counts, when a student's work comes in more than once."""
+
+import io
+import os
+import shutil
+import zipfile
+
+import nbformat
+import pytest
+
+from course_lib.errors import CourseError
+from course_lib.grading.arrivals import follow, why_passed_over
+from course_lib.grading.platforms import Student
+from course_lib.grading.records import Arrival, Record
+
+MONDAY, TUESDAY = "Monday, 1 March 2027, 9:00 AM", "Dienstag, 2. März 2027, 09:00"
+EARLY, LATE = "2027-03-01 09:00:00", "2027-03-02 09:00:00"
+
+
+def counts(*arrivals):
+    """The arrival that counts once each has been given in turn."""
+    current, *later = arrivals
+    for new in later:
+        if not why_passed_over(new, Record(Student("ada"), "graded", [], arrival=current)):
+            current = follow(current, new)
+    return current
+
+
+@pytest.mark.parametrize(
+    ("clue", "first", "second"),
+    [
+        ("upload", 5, 6),
+        ("stamp", EARLY, LATE),
+        ("listed", MONDAY, TUESDAY),
+        ("zipped", EARLY, LATE),
+    ],
+)
+def test_the_later_work_counts_in_whichever_order_it_is_given(clue, first, second):
+    old, new = Arrival("old", **{clue: first}), Arrival("new", **{clue: second})
+    assert counts(old, new).content == counts(new, old).content == "new"
+
+
+@pytest.mark.parametrize("clues", [{}, {"zipped": LATE}, {"listed": TUESDAY}], ids=str)
+def test_work_that_has_been_replaced_does_not_come_back(clues):
+    old, new = Arrival("old"), Arrival("new", zipped=EARLY, listed=MONDAY)
+    assert counts(old, new, Arrival("old", **clues)).content == "new"
+
+
+@pytest.mark.parametrize(
+    "clues", [{"upload": 9}, {"stamp": LATE}, {"listed": TUESDAY, "zipped": LATE}], ids=str
+)
+def test_a_student_may_hand_in_their_earlier_work_again(clues):
+    new = Arrival("new", upload=5, stamp=EARLY, listed=MONDAY, zipped=EARLY)
+    assert counts(Arrival("old"), new, Arrival("old", **clues)).content == "old"
+
+
+def test_work_never_takes_the_time_or_the_days_of_other_work():
+    old, with_old_sheet = Arrival("old", listed=MONDAY, days_late=0), Arrival("new", listed=MONDAY)
+    now = counts(old, with_old_sheet, with_old_sheet)
+    assert (now.content, now.listed, now.days_late) == ("new", "", None)
+    assert counts(now, Arrival("new", listed=TUESDAY)).listed == TUESDAY
+    now = counts(old, Arrival("old", listed=TUESDAY))
+    assert (now.listed, now.days_late) == (MONDAY, 0)
+
+
+def test_a_grade_that_format_1_lost_to_another_assignments_zip_comes_back():
+    lost = Record(Student("ada"), "needs review", [], arrival=Arrival(upload=900))
+    assert why_passed_over(Arrival("own", upload=100), lost) is None
+
+
+@pytest.fixture(scope="module")
+def graded_once(tmp_path_factory, work, grade):
+    folder = tmp_path_factory.mktemp("canvas")
+    work().save(folder / "class/ada_1010_100_work.ipynb")
+    (folder / "class/ada_1010_101_notes.pdf").write_text("%PDF")
+    (folder / "class/kim_1020_102_work.ipynb").write_text("{")
+    with zipfile.ZipFile(folder / "class/sam_1030_103_work.zip", "w") as archive:
+        archive.writestr("work.ipynb", work().text())
+    return folder, grade(folder / "class", folder / "out")[0]
+
+
+@pytest.fixture
+def before(graded_once, tmp_path):
+    shutil.copytree(graded_once[0], tmp_path, dirs_exist_ok=True)
+    return graded_once[1]
+
+
+def test_another_assignments_work_displaces_nothing(before, tmp_path, work, grade):
+    other = work()
+    other.notebook["metadata"]["course"]["assignment"] = "02-multi-head"
+    for name in ["ada_1010_900", "sam_1030_901"]:
+        other.save(tmp_path / f"second/{name}_work.ipynb")
+    with pytest.raises(CourseError, match=r"is not for 01-attention.*is for 02-multi-head"):
+        grade(tmp_path / "second", tmp_path / "out")
+
+    other.save(tmp_path / "class/ada_1010_900_work.ipynb")
+    (tmp_path / "class/ada_1010_100_work.ipynb").unlink()
+    rows, reported = grade(tmp_path / "class", tmp_path / "out")
+    assert rows == before and "Passed over as not this assignment's" in reported
+
+
+def test_a_mended_copy_is_graded_or_listed_and_hides_no_new_work(before, tmp_path, work, grade):
+    mended = tmp_path / "out/mended/01-attention/1020.ipynb"
+    for path in [mended, mended.with_stem("1099"), mended.parent.with_name("canvas-1010.ipynb")]:
+        work().save(path)
+    (tmp_path / "class/kim_1020_102_work.ipynb").unlink()
+    rows, reported = grade(tmp_path / "class", tmp_path / "out")
+    assert (before["kim (1020)"]["score"], rows["kim (1020)"]["score"]) == ("", "88")
+    assert "Not used: 'mended/01-attention/1099.ipynb', 'mended/canvas-1010.ipynb'" in reported
+
+    work().answer("softmax", "pass").save(tmp_path / "class/kim_1020_200_work-1.ipynb")
+    for _ in range(2):
+        _, reported = grade(tmp_path / "class", tmp_path / "out")
+        assert "To review: kim (1020): New work has come in since the mended copy" in reported
+    os.utime(mended, (1, 1))
+    assert grade(tmp_path / "class", tmp_path / "out")[0]["kim (1020)"]["score"] == "88"
+
+
+def test_canvas_gets_feedback_that_opens_under_the_name_of_the_students_upload(graded_once):
+    with zipfile.ZipFile(graded_once[0] / "out/feedback.zip") as archive:
+        notebook, inner = map(archive.read, archive.namelist())
+        assert archive.namelist() == ["ada_1010_100_feedback.ipynb", "sam_1030_103_feedback.zip"]
+    notebook = nbformat.reads(notebook.decode(), as_version=4)
+    nbformat.validate(notebook)
+    assert "88 of 100 points" in notebook.cells[0].outputs[0].data["text/html"]
+    assert b"88 of 100 points" in zipfile.ZipFile(io.BytesIO(inner)).read("feedback.html")
+
+
+def test_an_older_zip_from_moodle_replaces_nothing(tmp_path, work, grade):
+    for day, notebook in [(2, work()), (1, work().answer("softmax", "pass"))]:
+        with zipfile.ZipFile(tmp_path / f"{day}.zip", "w") as archive:
+            name = "Ada_7_assignsubmission_file/work.ipynb"
+            archive.writestr(zipfile.ZipInfo(name, (2027, 3, day, 9, 0, 0)), notebook.text())
+        rows, reported = grade(tmp_path / f"{day}.zip", tmp_path / "out")
+    assert rows["Ada (7)"]["score"] == "88" and "Passed over as older" in reported

@@ -1,0 +1,54 @@
+"""What stops a whole run, in a line or two."""
+
+import errno
+import os
+
+import pytest
+from filelock import FileLock
+
+from course_lib.errors import CourseError
+from course_lib.grading import batch, grade_class
+from course_lib.grading.marking import Marker
+
+
+@pytest.fixture
+def folders(tmp_path, work):
+    work().save(tmp_path / "class/ada.ipynb")
+    return tmp_path / "class", tmp_path / "out"
+
+
+def test_students_code_runs_unconfined_only_if_that_is_asked_for(
+    folders, grade, solution, monkeypatch
+):
+    monkeypatch.setattr(batch, "why_unconfined", lambda: "bubblewrap is not installed")
+    for options in [{}, {"require_confinement": True, "unconfined": True}]:
+        with pytest.raises(CourseError, match=r"(?s)cannot be confined.*With unconfined=True"):
+            grade_class(str(solution), *folders, **options)
+    assert not folders[1].exists()
+
+    rows, reported = grade(*folders, unconfined=True)
+    assert rows["ada"]["score"] == "88" and "not confined" in reported
+    assert "not confined" in (folders[1] / "report.html").read_text("utf-8")
+    with pytest.raises(CourseError, match="cannot be confined"):
+        grade_class(str(solution), *folders)
+
+
+@pytest.mark.parametrize(
+    ("step", "code"), [((FileLock, "acquire"), errno.EACCES), ((Marker, "prepare"), errno.ENOSPC)]
+)
+def test_a_folder_that_cannot_be_written_is_named_and_is_no_students_fault(
+    folders, grade, monkeypatch, step, code
+):
+    def fail(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(*step, fail)
+    with pytest.raises(CourseError, match=f"out: {os.strerror(code)}"):
+        grade(*folders)
+    assert not list(folders[1].glob("records/*/students/*"))
+
+
+def test_submissions_that_do_not_exist_start_no_output_folder(tmp_path, grade):
+    with pytest.raises(CourseError, match="does not exist"):
+        grade(tmp_path / "absent", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
