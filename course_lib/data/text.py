@@ -43,7 +43,8 @@ def text_of(path: Path, content: bytes, encoding: str | None = None) -> str:
         line = _line_at(error.object[: error.start].decode(error.encoding, "replace"))
         raise CourseError(
             f"{path}, line {line}: not {used.upper()}. Save the file as UTF-8, or name its "
-            f"encoding, as in {option('encoding', 'cp1252')} or {option('encoding', 'gb18030')}."
+            f"encoding, as in {option('encoding', 'cp1252')}.\nWindows saves Western European "
+            "languages in cp1252, Central European ones in cp1250, and Chinese in gb18030."
         ) from error
     if "\0" in text:
         line = _line_at(text.partition("\0")[0])

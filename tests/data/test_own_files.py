@@ -361,6 +361,7 @@ def test_a_first_row_that_may_be_codes_or_a_pair_is_asked_about():
         load(content)
     assert pairs_of(load(content, pair="en-de")) == {("it", "es"), ("dog", "Hund")}
     assert pairs_of(load(content, pair="es-it")) == {("Hund", "dog")}
+    assert ("it", "es") in pairs_of(load(sheet(["it", "es"]), pair="en-de"))
     assert load("es,ja\nperro,犬です\n").label == "pairs.csv es-ja"
 
 

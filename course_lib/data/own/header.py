@@ -44,13 +44,14 @@ def find_header(origin: str, rows: Sequence[Row], labels: Collection[str]) -> Ro
             continue
         if not _may_be_a_pair(row, candidates):
             return row
-        if not labels:
-            first, second = filter(None, row.cells)
-            raise CourseError(
-                f"{origin}, line {row.line}: {first!r} and {second!r} may name two languages, or "
-                f"be a pair.\nSay what the languages are: {option('pair', f'{first}-{second}')} "
-                f"if these, or else as in {option('pair', 'en-de')}."
-            )
+        if labels:  # the user has named other languages
+            return None
+        first, second = filter(None, row.cells)
+        raise CourseError(
+            f"{origin}, line {row.line}: {first!r} and {second!r} may name two languages, or be a "
+            f"pair.\nSay what the languages are: {option('pair', f'{first}-{second}')} if these, "
+            f"or else as in {option('pair', 'en-de')}."
+        )
     signs = _names_a_language, _heads_numbers, _heads_sentences
     return candidates[0] if candidates and any(sign(*candidates) for sign in signs) else None
 
