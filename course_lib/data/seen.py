@@ -44,7 +44,8 @@ class SeenSentences:
 
     def unseen(self, pairs: Sequence[Pair]) -> list[Pair]:
         """The pairs in which both sentences are new."""
-        seen = np.isin(_digests(pairs), np.concatenate([self.sources, self.targets])).any(axis=0)
+        found = np.isin(_digests(pairs), np.concatenate([self.sources, self.targets]))
+        seen = found[0] | found[1]
         return [pair for pair, is_seen in zip(pairs, seen, strict=True) if not is_seen]
 
     def are_turned_round(self, pairs: Sequence[Pair]) -> bool:
