@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from torch import OutOfMemoryError
 from course_lib.errors import CourseError
 
 PARTIAL_SUFFIX = ".partial"
+INCOMING, DELETED = ".incoming", ".deleted"
 REPLACE_RETRIES = 20
 
 
@@ -21,16 +23,55 @@ def write_atomically(path: Path, content: bytes) -> None:
     """A crash leaves the old version of the file or the new one, never half of either."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        _write(partial, content)
         _replace(partial, path)
     except OSError as error:
         with suppress(OSError):
             partial.unlink()
         raise CourseError(f"Could not write {path}: {error.strerror}.") from error
+
+
+def write_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """Replace a group of files, all of them or none. None deletes a file.
+
+    They gather in a hidden folder, and renaming that folder is the moment at which they count.
+    Whoever reads such a group calls `finish_writing` first.
+    """
+    finish_writing(folder)
+    partial = folder / (INCOMING + PARTIAL_SUFFIX)
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        for name, content in files.items():
+            _write(partial / (name + DELETED * (content is None)), content or b"")
+        _replace(partial, folder / INCOMING)
+    except OSError as error:
+        shutil.rmtree(partial, ignore_errors=True)
+        raise CourseError(f"Could not write in {folder}: {error.strerror}.") from error
+    finish_writing(folder)
+
+
+def finish_writing(folder: Path) -> None:
+    """Move a complete group into place, which a crash may have left half done."""
+    try:
+        for path in list((folder / INCOMING).glob("*")):
+            with suppress(FileNotFoundError):  # a reader and the writer may both be at it
+                if path.suffix == DELETED:
+                    (folder / path.stem).unlink(missing_ok=True)
+                    path.unlink()
+                else:
+                    _replace(path, folder / path.name)
+    except OSError as error:
+        raise CourseError(f"Could not write in {folder}: {error.strerror}.") from error
+    with suppress(OSError):
+        (folder / INCOMING).rmdir()
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _replace(new: Path, old: Path) -> None:
@@ -44,7 +85,11 @@ def _replace(new: Path, old: Path) -> None:
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_atomically(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+    write_atomically(path, as_json(content))
+
+
+def as_json(content: dict[str, Any]) -> bytes:
+    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def require_format(path: Path, content: Any, newest: int) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from course_lib.data import Vocabulary
 from course_lib.errors import CourseError
-from course_lib.files import reading, require_format, write_atomically, write_json
+from course_lib.files import as_json, finish_writing, reading, require_format, write_together
 from course_lib.model import Transformer, TransformerConfig
 
 FORMAT_VERSION = 1
@@ -26,20 +26,29 @@ def write_model_folder(
     details: Mapping[str, Any],
     dtype: torch.dtype,
 ) -> None:
+    write_together(folder, model_files(model, vocabulary, details, dtype))
+
+
+def model_files(
+    model: Transformer, vocabulary: Vocabulary, details: Mapping[str, Any], dtype: torch.dtype
+) -> dict[str, bytes]:
     # named_parameters() lists a tied matrix once, so it is stored once.
     weights = {name: p.detach().to("cpu", dtype) for name, p in model.named_parameters()}
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise CourseError(f"Some weights are not finite in {dtype}, so the model was not saved.")
-    write_atomically(folder / VOCABULARY, vocabulary.serialised)
-    write_atomically(folder / WEIGHTS, safetensors.torch.save(weights))
     config = {"format_version": FORMAT_VERSION, "model": asdict(model.config), **details}
-    write_json(folder / CONFIG, config)
+    return {
+        CONFIG: as_json(config),
+        WEIGHTS: safetensors.torch.save(weights),
+        VOCABULARY: vocabulary.serialised,
+    }
 
 
 def read_model_folder(folder: Path) -> tuple[Transformer, Vocabulary, dict[str, Any]]:
     """Return the model in float32, its vocabulary, and everything in config.json."""
     if not folder.is_dir():
         raise CourseError(f"There is no model folder at {folder}.")
+    finish_writing(folder)
     with reading(folder / CONFIG) as path:
         details = json.loads(path.read_bytes())
     require_format(path, details, FORMAT_VERSION)
