@@ -23,7 +23,8 @@ from course_lib import Recipe, Transformer, TransformerConfig, Translator, load_
 from course_lib.data import Corpus, Vocabulary, token_batches
 from course_lib.data.batches import EncodedPairs, TokenPair
 from course_lib.decoding import bleu
-from course_lib.training.update import Updater, target_tokens
+from course_lib.training.translation_loss import TranslationLoss
+from course_lib.training.update import Updater
 
 SEED = 0
 MODEL = TransformerConfig(
@@ -60,8 +61,9 @@ def training_speed(corpus: Corpus, rounds: int) -> dict[str, float]:
         for batch in batches:
             update(batch, 1e-4)
 
-    def ours(**options: Any) -> Updater:
-        return Updater(Transformer(MODEL), Recipe(model=MODEL), **options)
+    def ours(tuned: bool = True, **options: Any) -> Updater:
+        objective = TranslationLoss(Transformer(MODEL), smoothing=0.1, tuned=tuned)
+        return Updater(objective, Recipe(model=MODEL), **options)
 
     torch.manual_seed(SEED)
     updates = {
@@ -72,7 +74,8 @@ def training_speed(corpus: Corpus, rounds: int) -> dict[str, float]:
     if has_bfloat16():
         updates["tuned_bfloat16"] = ours(precision=torch.bfloat16).update
     seconds = race({name: partial(learn, update) for name, update in updates.items()}, rounds)
-    return {name: sum(map(target_tokens, batches)) / taken for name, taken in seconds.items()}
+    tokens = sum(len(target) + 1 for batch in batches for _, target in batch)
+    return {name: tokens / taken for name, taken in seconds.items()}
 
 
 def decoding_speed(corpus: Corpus, beam: int, rounds: int) -> dict[str, dict[str, float]]:

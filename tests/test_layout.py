@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "fast": {"model"},
     "decoding": {"model", "data", "fast"},
     "training": {"model", "data", "fast", "decoding"},
-    "layouts": {"model", "data", "training"},
+    "layouts": {"model", "data", "fast", "training"},
     "conversion": {"model", "layouts"},
     "parsing": {"data", "decoding", "training"},
     "viz": set(),

@@ -40,6 +40,11 @@ from course_lib.errors import CourseError
 @options.precision
 @click.option("--pass-tokens", type=int, help="The most tokens on the device at once.")
 @click.option("--tuned/--plain", default=True, help="--plain runs the blocks' own, slower code.")
+@click.option(
+    "--keep-best/--keep-last",
+    default=True,
+    help="--keep-last ends with the last weights, even if earlier ones did better on val.",
+)
 def train(
     corpus: str,
     other_file: str | None,

@@ -1,5 +1,6 @@
 """BERT (Devlin et al., 2019) is our encoder, with a little more done to the embeddings."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ from torch import Tensor, nn
 from course_lib.conversion import hub
 from course_lib.files import reading
 from course_lib.layouts import MaskedLanguageModel, TextEncoder
+from course_lib.layouts.special_tokens import SpecialTokens
 from course_lib.model import TransformerConfig, build, padding_mask
 
+BERTS_IDS = {"[CLS]": 101, "[SEP]": 102, "[MASK]": 103}  # unless its tokenizer has others
 ALLOWED: dict[str, list[Any]] = {
     "model_type": ["bert"],
     "hidden_act": list(hub.ACTIVATIONS),
@@ -97,4 +100,11 @@ def bert_config(settings: dict[str, Any]) -> TransformerConfig:
 def _untrained(source: str | Path) -> Bert:
     settings = hub.read_settings(source, ALLOWED)
     with reading(hub.find(source, "config.json")):
-        return Bert(bert_config(settings), settings["type_vocab_size"])
+        model = Bert(bert_config(settings), settings["type_vocab_size"])
+    with reading(hub.find(source, "tokenizer.json")) as path:
+        added = json.loads(path.read_bytes())["added_tokens"] if path.exists() else []
+    ids = BERTS_IDS | {token["content"]: token["id"] for token in added}
+    model.special_tokens = SpecialTokens(
+        start=ids["[CLS]"], end=ids["[SEP]"], pad=model.config.pad_id, mask=ids["[MASK]"]
+    )
+    return model

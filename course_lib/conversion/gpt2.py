@@ -8,8 +8,10 @@ from torch import Tensor
 from course_lib.conversion import hub
 from course_lib.files import reading
 from course_lib.layouts import LanguageModel
+from course_lib.layouts.special_tokens import SpecialTokens
 from course_lib.model import TransformerConfig
 
+END_OF_TEXT = 50256  # its one special token, which begins a text as well as ending it
 ALLOWED: dict[str, list[Any]] = {
     "model_type": ["gpt2"],
     "activation_function": list(hub.ACTIVATIONS),
@@ -39,6 +41,9 @@ def load_gpt2(source: str | Path = "distilbert/distilgpt2") -> LanguageModel:
     with reading(hub.find(source, "config.json")):
         model = LanguageModel(gpt2_config(settings))
     model.embedding.scale = 1.0  # it does not multiply its embeddings by √d_model
+    start, end = (settings.get(f"{kind}_token_id", END_OF_TEXT) for kind in ("bos", "eos"))
+    model.special_tokens = SpecialTokens(start=start, end=end, pad=end, mask=end)
+    model.context.extend_to(model.config.max_positions)
     hub.fill(model, as_our_layers(hub.renamed(hub.read_weights(source), NAMES)), source)
     return model.eval()
 

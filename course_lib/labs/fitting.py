@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 
 from course_lib import viz
-from course_lib.labs.fingerprint import fingerprint
 from course_lib.labs.lab import Lab
 from course_lib.labs.live import LiveFigure
-from course_lib.labs.runs import folder_name, stoppable
+from course_lib.labs.runs import folder_name, in_its_own_folder
 from course_lib.layouts import fit
-from course_lib.layouts.progress import Progress
+from course_lib.layouts.fitting import Progress
 from course_lib.training import Recipe
+from course_lib.training.fingerprint import fingerprint
 
 __all__ = ["fit_live"]
 
@@ -34,14 +34,12 @@ def fit_live(
 ) -> list[float]:
     """Train on the lab's device for a fixed time, with a live curve. Return each step's loss.
 
-    Called again, it goes on where it was stopped, or loads the finished run. Other sentences,
-    settings or code give another folder. So does a change in the repr of `depends_on`, which is
-    for anything else that matters, such as a dictionary that `loss_of` reads.
+    Called again, it goes on where it was stopped, or loads the finished run. Another model, or a
+    change in the settings or in anything that `loss_of` uses, gives another folder. So does a
+    change in `depends_on`, which is for what lies outside Python, such as a file's content.
     """
     minutes = lab.minutes(minutes)
-    design = model, [getattr(part, "config", None) for part in model.modules()]
-    choices = design, sentences, recipe, minutes, fingerprint(loss_of), depends_on
-    folder = lab.folder / folder_name(name, choices)
+    choices = recipe, minutes, lab.precision, fingerprint(depends_on)
     live = LiveFigure()
 
     def show(clock: str, losses: list[float], final: bool = False) -> None:
@@ -54,18 +52,12 @@ def fit_live(
             show(f"{progress.seconds / 60:.1f} of {minutes:.3g} minutes", progress.losses)
 
     lengths = [len(sentence) + 2 for sentence in sentences]  # with the start and end tokens
-    model.to(lab.device)
-    with stoppable():
-        losses = fit(
-            model,
-            loss_of,
-            lengths,
-            recipe,
-            seed=0,
-            max_minutes=minutes,
-            out=folder,
-            on_progress=on_progress,
-        )
+    options = {"max_minutes": minutes, "precision": lab.precision, "on_progress": on_progress}
+    losses = in_its_own_folder(
+        name,
+        lab.folder / folder_name(name, choices),
+        lambda out: fit(model.to(lab.device), loss_of, lengths, recipe, 0, out=out, **options),
+    )
     show("finished", losses, final=True)
     return losses
 

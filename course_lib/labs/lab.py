@@ -13,20 +13,17 @@ from course_lib.data.multi30k import Unavailable
 from course_lib.devices import choose_device, choose_precision, describe
 from course_lib.errors import CourseError
 from course_lib.files import write_json
-from course_lib.labs.fingerprint import fingerprint
 from course_lib.labs.live import LiveFigure
-from course_lib.labs.runs import folder_name, stoppable
+from course_lib.labs.runs import folder_name, in_its_own_folder
 from course_lib.labs.storage import lab_folder, on_colab
 from course_lib.training import Recipe, TrainingResult, train
-from course_lib.training.checkpoint import CHECKPOINT
-from course_lib.training.loop import Diverged
 from course_lib.validation import require_choice, require_positive
 
 FINDINGS = "findings.json"
 FINDINGS_FORMAT_VERSION = 1
 FEWEST_ITEMS = 8
 CURVE_SENTENCES = 500  # of val, for the curves; more would take the time from training
-TRAINING_OPTIONS = ("seed", "swap", "vocabulary", "precision", "pass_tokens", "tuned")
+TRAINING_OPTIONS = ("seed", "swap", "vocabulary", "precision", "pass_tokens", "tuned", "keep_best")
 Item = TypeVar("Item")
 
 
@@ -35,25 +32,35 @@ class Lab:
 
     Args:
         budget: Multiplies every time limit and every sample's size. 0.5 halves the waiting.
-        use_drive: On Colab, save to Google Drive, so that a new runtime can go on with the runs.
+        use_drive: On Colab, save to Google Drive if it connects, so that a new runtime can go on
+            with the runs.
     """
 
-    def __init__(self, name: str, *, budget: float = 1.0, use_drive: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        budget: float = 1.0,
+        use_drive: bool = True,
+        device: str = "auto",
+        precision: str = "auto",
+    ) -> None:
         require_positive("BUDGET", budget)
-        self.budget = budget
-        self.device = choose_device()
-        self.hardware = describe(self.device, choose_precision(self.device))
-        self.folder = lab_folder(name, use_drive)
+        self.budget, self.precision = budget, precision
+        self.device = choose_device(device)
+        self.hardware = describe(self.device, choose_precision(self.device, precision))
         self.findings: dict[str, Any] = {}
         self._vocabularies: dict[tuple[str, int], Vocabulary] = {}
         print(f"Computing on {self.hardware}.")
         if self.device.type == "cpu":
-            print("There is no GPU. Any training will still end on time, with a weaker model.")
+            print("Any training will still end on time, with a weaker model than a GPU's.")
             if on_colab():
-                print("To ask for one: Runtime > Change runtime type > T4 GPU. Then start again.")
-        print(f"Saving in {self.folder}.")
-        if on_colab() and not use_drive:
-            print("That folder is lost if Colab takes the runtime back. USE_DRIVE = True keeps it.")
+                print("For a GPU: Runtime > Change runtime type > T4 GPU. Then start again.")
+        self.folder = lab_folder(name, use_drive)
+
+    def __fingerprint__(self) -> float:
+        """A loss that names the lab depends on this, and not on the findings so far."""
+        return self.budget
 
     def corpus(self, name: str | Path, pair: str | None = None) -> Corpus:
         """Load a corpus. If Multi30k can't be had, the error says how to go on without it."""
@@ -85,53 +92,59 @@ class Lab:
         """Train for a fixed time, with live curves.
 
         `options` go to `course_lib.train`: `seed`, `swap`, `vocabulary`, `precision`,
-        `pass_tokens` and `tuned`.
+        `pass_tokens`, `tuned` and `keep_best`.
 
         Called again, it goes on where it was stopped, or returns the finished run. Other settings
-        give another folder, so that changing one never costs an earlier run. The validation curves
-        are measured on `sample(corpus.val, 500)`.
+        or code give another folder, so that changing one never costs an earlier run. The validation
+        curves are measured on `sample(corpus.val, 500)`.
         """
         for option in options:
             require_choice("An option's name", option, TRAINING_OPTIONS)
         minutes = self.minutes(minutes)
-        folder = self._run_folder(name, corpus, recipe, minutes, options)
-        resume = (folder / CHECKPOINT).exists()
+        corpus = replace(corpus, val=self.sample(corpus.val, CURVE_SENTENCES))
+        if self.precision != "auto":
+            options.setdefault("precision", self.precision)
+        first = self.folder / folder_name(name, _choices(corpus, recipe, minutes, options))
         text_and_size = corpus.fingerprint(), recipe.model.vocab_size
-        learns_vocabulary = options.get("vocabulary") is None
-        if learns_vocabulary and not resume:  # learning the same one again would take seconds
-            options["vocabulary"] = self._vocabularies.get(text_and_size)
-        live = LiveFigure()
+        given = options.pop("vocabulary", None)
+        live, is_new_work = LiveFigure(), False
 
-        def show(history: dict[str, Any], final: bool = False) -> None:
-            last = history["train"][-1]
-            clock = "finished" if final else f"{last['seconds'] / 60:.1f} of {minutes:.3g} minutes"
-            status = f"{name}: {clock}, step {last['step']:,}, loss {last['loss']:.2f}"
-            live.show(status, partial(viz.plot_history, history), final=final)
+        def show(history: dict[str, Any], clock: str = "") -> None:
+            nonlocal is_new_work
+            is_new_work, last = True, history["train"][-1]
+            so_far = f"{last['seconds'] / 60:.1f} of {minutes:.3g} minutes"
+            status = f"{name}: {clock or so_far}, step {last['step']:,}, loss {last['loss']:.2f}"
+            live.show(status, partial(viz.plot_history, history), final=bool(clock))
 
-        start = "found a saved run" if resume else f"training for {minutes:.3g} minutes"
+        def train_in(folder: Path) -> TrainingResult:
+            # Learning the same vocabulary again would take seconds.
+            known = None if folder.exists() else self._vocabularies.get(text_and_size)
+            fixed = {
+                "max_minutes": minutes,
+                "resume": True,
+                "device": self.device,
+                "verbose": False,
+            }
+            return train(
+                corpus,
+                recipe,
+                folder,
+                vocabulary=given or known,
+                on_progress=show,
+                **fixed | options,
+            )
+
+        start = (
+            "looking for a saved run" if first.exists() else f"training for {minutes:.3g} minutes"
+        )
         print(f"{name}: {start}.", flush=True)
-        try:
-            with stoppable():
-                result = train(
-                    replace(corpus, val=self.sample(corpus.val, CURVE_SENTENCES)),
-                    recipe,
-                    folder,
-                    max_minutes=minutes,
-                    resume=resume,
-                    overwrite=not resume,  # without its checkpoint, a run can only be made again
-                    device=self.device,
-                    verbose=False,
-                    on_progress=show,
-                    **options,
-                )
-        except Diverged:
-            raise Diverged(
-                f"{name} diverged: its loss or its weights are no longer finite.\n"
-                "Try a lower peak_rate, more warmup_steps or another seed."
-            ) from None
-        if learns_vocabulary:
+        result = in_its_own_folder(name, first, train_in)
+        if given is None:
             self._vocabularies[text_and_size] = result.translator.vocabulary
-        show(result.history, final=True)
+        found = f"found a saved run, made on {result.history['hardware'][-1]['description']}"
+        show(result.history, "finished" if is_new_work else found)
+        if kept := result.history.get("kept"):
+            print(f"Step {kept['step']:,} did best on val, so that model is kept.")
         return result
 
     def note(self, **findings: Any) -> None:
@@ -143,15 +156,14 @@ class Lab:
         about = {"device": self.hardware, "budget": self.budget, "findings": self.findings}
         write_json(self.folder / FINDINGS, {"format_version": FINDINGS_FORMAT_VERSION, **about})
 
-    def _run_folder(
-        self, name: str, corpus: Corpus, recipe: Recipe, minutes: float, options: dict[str, Any]
-    ) -> Path:
-        """A folder for each set of choices that would change the run or its curves."""
-        vocabulary = options.get("vocabulary")
-        choices = (
-            (corpus.fingerprint(), self.sample(corpus.val, CURVE_SENTENCES)),
-            (recipe, minutes, options.get("seed", 0)),
-            vocabulary and vocabulary.serialised,
-            fingerprint(options.get("swap")),
-        )
-        return self.folder / folder_name(name, choices)
+
+def _choices(corpus: Corpus, recipe: Recipe, minutes: float, options: dict[str, Any]) -> object:
+    """What names a run's folder. In a fixed time, whatever alters the speed alters the result."""
+    vocabulary = options.get("vocabulary")
+    rest = sorted((k, v) for k, v in options.items() if k not in ("seed", "swap", "vocabulary"))
+    return (
+        (corpus.fingerprint(), corpus.val),
+        (recipe, minutes, options.get("seed", 0)),
+        vocabulary and vocabulary.serialised,
+        rest or None,
+    )

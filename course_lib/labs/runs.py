@@ -1,9 +1,17 @@
-"""What every kind of run in a lab shares: how its folder is named, and how it is stopped."""
+"""What every kind of run in a lab shares: how its folder is found, and how it is stopped."""
 
 import hashlib
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+from course_lib.training.folder import OtherRun
+from course_lib.training.loop import Diverged
+
+Result = TypeVar("Result")
 
 
 class Stopped(KeyboardInterrupt):
@@ -25,3 +33,19 @@ def folder_name(name: str, choices: object) -> str:
     """Other choices give another name, so that changing one never costs an earlier run."""
     fit_for_a_path = re.sub(r"[^\w-]+", "-", name)[:40]
     return f"{fit_for_a_path}-{hashlib.sha256(repr(choices).encode()).hexdigest()[:8]}"
+
+
+def in_its_own_folder(name: str, first: Path, train_in: Callable[[Path], Result]) -> Result:
+    """Train in the first of FOLDER, FOLDER-2 and so on that holds this very run, or none."""
+    numbered = (first.with_name(f"{first.name}-{number}") for number in count(2))
+    folder = first
+    try:
+        while True:
+            with suppress(OtherRun), stoppable():
+                return train_in(folder)
+            folder = next(numbered)
+    except Diverged:
+        raise Diverged(
+            f"{name} diverged: its loss or its weights are no longer finite.\n"
+            "Try a lower peak_rate, more warmup_steps or another seed."
+        ) from None

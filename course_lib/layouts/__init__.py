@@ -1,15 +1,14 @@
 """Half a Transformer: the encoder-only and decoder-only models, from the same blocks."""
 
+from course_lib.layouts.batches import as_batch, hide_tokens
 from course_lib.layouts.cache import KeyValueCache
 from course_lib.layouts.decoder_only import LanguageModel
 from course_lib.layouts.encoder_only import MaskedLanguageModel, SequenceClassifier, TextEncoder
 from course_lib.layouts.fitting import fit
 from course_lib.layouts.sampling import generate, next_token_probabilities
+from course_lib.layouts.special_tokens import MASK_ID
 from course_lib.layouts.tasks import (
-    MASK_ID,
-    as_batch,
     classify,
-    hide_tokens,
     perplexity,
     train_classifier,
     train_language_model,

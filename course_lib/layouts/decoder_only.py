@@ -7,6 +7,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from course_lib.layouts.cache import KeyValueCache
+from course_lib.layouts.context import Context
+from course_lib.layouts.special_tokens import SpecialTokens
 from course_lib.model import Encoder, TokenEmbedding, TransformerConfig, build, causal_mask
 
 
@@ -23,6 +25,8 @@ class LanguageModel(nn.Module):
         self.output = nn.Linear(config.d_model, config.vocab_size, bias=False)
         if config.tie_embeddings:
             self.output.weight = self.embedding.weight
+        self.special_tokens = SpecialTokens(pad=config.pad_id)
+        self.context = Context()  # the longest text that it has learned from
 
     def forward(
         self,

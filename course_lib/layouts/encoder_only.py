@@ -3,6 +3,7 @@
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from course_lib.layouts.special_tokens import SpecialTokens
 from course_lib.model import Encoder, TokenEmbedding, TransformerConfig, build, padding_mask
 from course_lib.model.feed_forward import ACTIVATIONS
 from course_lib.validation import require_whole
@@ -18,6 +19,7 @@ class TextEncoder(nn.Module):
         self.positions = build.positions(config)
         self.dropout = nn.Dropout(config.dropout)
         self.stack = Encoder(config)
+        self.special_tokens = SpecialTokens(pad=config.pad_id)
 
     def forward(self, tokens: Int[Tensor, "batch length"]) -> Float[Tensor, "batch length d_model"]:
         x = self.dropout(self.positions(self.embedding(tokens)))

@@ -1,30 +1,25 @@
-"""The training loop that the encoder-only and decoder-only models share."""
+"""Train a model that the caller holds, in place, with the library's one loop."""
 
-import math
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import chain, count, islice
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
-from course_lib.data import token_batches
 from course_lib.errors import CourseError
-from course_lib.layouts.progress import Progress, ProgressFile
-from course_lib.training import Recipe
-from course_lib.training.folder import sole_use
-from course_lib.training.interruption import deferred_interrupt
-from course_lib.training.memory import suitable_batch_tokens
-from course_lib.training.optimisers import make_optimisers
-from course_lib.training.schedule import scheduled_rate
-from course_lib.validation import require_positive
+from course_lib.layouts.decoder_only import LanguageModel
+from course_lib.layouts.objectives import OwnLoss
+from course_lib.training import Recipe, RunSettings
+from course_lib.training.run import open_run
+from course_lib.training.task import Task
 
-SAVE_EVERY_SECONDS = 30
+
+@dataclass(frozen=True)
+class Progress:
+    seconds: float
+    losses: list[float]  # one for each step so far
 
 
 def fit(
@@ -33,81 +28,49 @@ def fit(
     lengths: Sequence[int],
     recipe: Recipe,
     seed: int,
-    *,
-    max_minutes: float | None = None,
-    out: str | Path | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    **options: Any,
 ) -> list[float]:
     """Train in place, and return each step's loss. `loss_of` takes the numbers of some examples.
 
     Args:
-        max_minutes: Fit the recipe's whole schedule into this time, instead of counting steps.
-        out: A folder to save in. If it holds this run already, go on from where that stopped.
-        on_progress: Called after every step.
+        options: Those of `RunSettings`, such as `max_minutes` and `out`. A run that is already in
+            `out` is taken up unasked, and `on_progress` is given a `Progress` after every step.
     """
-    if not lengths:
+    task = Task(
+        about=f"{len(lengths):,} examples",
+        objective=OwnLoss(model, loss_of, lengths),
+        lengths=lengths,
+        examples=lambda rows, *_: rows,
+    )
+    # Not every loss is safe in 16 bits.
+    return learn(task, recipe, {"loss": loss_of}, {"seed": seed, "precision": "float32"} | options)
+
+
+def learn(
+    task: Task[Any], recipe: Recipe, decided_by: dict[str, Any], options: dict[str, Any]
+) -> list[float]:
+    """`decided_by` has the code and the data behind the task, for the run's `Identity`."""
+    if not len(task.lengths):
         raise CourseError("There are no sentences to learn from.")
-    if max_minutes is not None:
-        require_positive("max_minutes", max_minutes)
-    device = next(model.parameters()).device
-    optimisers = make_optimisers(model, recipe, torch.float32)
-    progress = Progress(recipe.batch_tokens or suitable_batch_tokens(device))
-
-    def steps_done() -> float:
-        """With a time limit, the recipe's schedule is stretched or squeezed to fit it."""
-        if max_minutes is None:
-            return len(progress.losses)
-        return recipe.steps * progress.seconds / (60 * max_minutes)
-
-    with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
-        torch.manual_seed(seed)
-        file, interrupt = None, threading.Event()
-        if out is not None:
-            stack.enter_context(sole_use(Path(out)))
-            interrupt = stack.enter_context(deferred_interrupt())
-            file = ProgressFile(Path(out), model, optimisers, lengths, recipe, seed, max_minutes)
-            progress = file.open(progress)
-        batches = _remaining_batches(lengths, progress, seed)
-        started, saved_at = time.monotonic() - progress.seconds, progress.seconds
-        model.train()
-        while steps_done() < recipe.steps and not interrupt.is_set():
-            loss = loss_of(next(batches))
-            progress.losses.append(_finite(loss, step=len(progress.losses) + 1))
-            step = len(progress.losses) if max_minutes is None else steps_done() + 1
-            _update(model, loss, optimisers, scheduled_rate(recipe, step))
-            progress.seconds = time.monotonic() - started
-            last = steps_done() >= recipe.steps
-            if file and (last or progress.seconds - saved_at > SAVE_EVERY_SECONDS):
-                file.save(progress)
-                saved_at = progress.seconds
-            if on_progress:
-                on_progress(progress)
-        if file and interrupt.is_set():
-            file.save(progress)
-            raise KeyboardInterrupt
-    model.eval()
-    return progress.losses
+    model, saves = task.objective.model, options.get("out") is not None
+    if report := options.pop("on_progress", None):
+        task = replace(task, on_step=lambda *so_far: report(Progress(*so_far)))
+    resume = saves and not options.get("overwrite")
+    defaults = {"resume": resume, "device": task.objective.device, "verbose": False}
+    settings = RunSettings(**defaults | options)
+    lengths = hashlib.sha256(",".join(map(str, task.lengths)).encode()).hexdigest()
+    identity = ({"task": "fit", "lengths": lengths}, decided_by, model) if saves else ({}, {}, None)
+    with open_run(recipe, settings, *identity) as run, ExitStack() as hooks:
+        for part in model.modules():
+            if isinstance(part, LanguageModel):
+                hooks.enter_context(part.embedding.register_forward_pre_hook(_noting_length(part)))
+        run.recipe = replace(recipe, average_last=1)  # the mean of checkpoints is for translators
+        return run.train(task).losses
 
 
-def _remaining_batches(
-    lengths: Sequence[int], progress: Progress, seed: int
-) -> Iterator[list[int]]:
-    rng = np.random.default_rng(seed)
-    epochs = (token_batches(lengths, progress.batch_tokens, rng) for _ in count())
-    return islice(chain.from_iterable(epochs), len(progress.losses), None)
+def _noting_length(model: LanguageModel) -> Callable[[nn.Module, tuple[Tensor]], None]:
+    def note(embedding: nn.Module, inputs: tuple[Tensor]) -> None:
+        if embedding.training:
+            model.context.extend_to(inputs[0].size(-1))
 
-
-def _finite(loss: Tensor, step: int) -> float:
-    if not math.isfinite(value := loss.item()):
-        raise CourseError(f"At step {step} the loss is not finite. Try a lower peak_rate.")
-    return value
-
-
-def _update(model: nn.Module, loss: Tensor, optimisers: list[Optimizer], rate: float) -> None:
-    model.zero_grad()
-    loss.backward()
-    for optimiser in optimisers:
-        for group in optimiser.param_groups:
-            group["lr"] = rate
-        optimiser.step()
+    return note

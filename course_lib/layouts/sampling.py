@@ -1,5 +1,6 @@
 """Generate text from a language model, by drawing one token at a time."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -47,15 +48,21 @@ def generate(
     seed: int | None = None,
     cache: bool = True,
 ) -> list[int]:
-    """The ids that follow the prompt: `max_tokens` of them, or as many as come before `end_id`."""
+    """The ids that follow the prompt: `max_tokens` of them, or as many as come before `end_id`.
+
+    Once the text is longer than any that the model learned from, it is shown only the end.
+    """
     _check_settings(temperature, top_k, top_p)
     _check_prompt(model, prompt, max_tokens)
     generator = None if seed is None else torch.Generator().manual_seed(seed)
     store = KeyValueCache() if cache else None
-    tokens, seen = list(prompt), 0
+    tokens, seen, longest = list(prompt), 0, _longest_input(model)
     with evaluating(model) as device:
         for _ in range(max_tokens):
-            logits = model(torch.tensor([tokens[seen:]], device=device), cache=store)[0, -1]
+            shown = tokens[seen:]
+            if len(tokens) > longest:  # every token moves to a new position, so no cache can help
+                shown, store = _window(tokens, longest, model.special_tokens.start), None
+            logits = model(torch.tensor([shown], device=device), cache=store)[0, -1]
             seen = len(tokens) if cache else 0
             chances = next_token_probabilities(logits.float().cpu(), temperature, top_k, top_p)
             token = int(torch.multinomial(chances, 1, generator=generator))
@@ -63,6 +70,20 @@ def generate(
                 break
             tokens.append(token)
     return tokens[len(prompt) :]
+
+
+def _longest_input(model: LanguageModel) -> float:
+    limit = model.config.max_positions if model.config.positions == "learned" else math.inf
+    return int(model.context.length) or limit
+
+
+def _window(tokens: list[int], longest: float, start: int) -> list[int]:
+    """The newest tokens, after the start token if the text began with it.
+
+    It leaves the last position empty, since all that a model has learned there may be to stop.
+    """
+    first = tokens[:1] if tokens[0] == start and longest > 2 else []
+    return first + tokens[-max(int(longest) - 1 - len(first), 1) :]
 
 
 def _check_settings(temperature: float, top_k: int | None, top_p: float) -> None:
@@ -81,8 +102,3 @@ def _check_prompt(model: LanguageModel, prompt: Sequence[int], max_tokens: int) 
         raise CourseError("The prompt must be a list of token ids, with at least a start token.")
     for token in prompt:
         require_whole("A token id", token, minimum=0, maximum=config.vocab_size - 1)
-    if config.positions == "learned" and len(prompt) + max_tokens - 1 > config.max_positions:
-        raise CourseError(
-            f"A prompt of {len(prompt)} tokens and {max_tokens} more do not fit into this "
-            f"model's {config.max_positions} positions. Shorten one of them."
-        )

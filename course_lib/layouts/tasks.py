@@ -1,57 +1,45 @@
 """What each layout learns from, and how it is scored.
 
-A sentence is a list of ids from a `Vocabulary`, whose special tokens these functions add.
+A sentence is a list of token ids, to which these functions add the model's own special tokens.
+Those that train take the options of `fit`, and return the loss at every step. Given `val`, they
+end with the checkpoint whose loss on it was lowest.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from jaxtyping import Bool, Int
-from torch import Tensor
 
-from course_lib.data import END_ID, PAD_ID, START_ID, UNKNOWN_ID, pad, token_batches
+from course_lib.data import token_batches
 from course_lib.errors import CourseError
+from course_lib.layouts.batches import Sentences, as_batch, hide_tokens, prepared
 from course_lib.layouts.decoder_only import LanguageModel
 from course_lib.layouts.encoder_only import MaskedLanguageModel, SequenceClassifier
-from course_lib.layouts.fitting import fit
-from course_lib.model import TransformerConfig
+from course_lib.layouts.fitting import learn
+from course_lib.layouts.objectives import IGNORED, FillingGaps, Guess, Guessing
 from course_lib.model.evaluating import evaluating
 from course_lib.training import Recipe
-from course_lib.validation import require_fraction, require_whole
+from course_lib.training.task import Task
+from course_lib.validation import require_whole
 
-Sentences = Sequence[Sequence[int]]
-MASK_ID = UNKNOWN_ID  # free for this, since a vocabulary knows every character that it learned from
 BATCH_TOKENS = 4096  # when scoring
 
 
-def as_batch(sentences: Sentences) -> Int[Tensor, "batch length"]:
-    """Put each sentence between a start and an end token, and pad them."""
-    return pad([[START_ID, *sentence, END_ID] for sentence in sentences])
-
-
-def hide_tokens(
-    tokens: Int[Tensor, "batch length"], vocab_size: int, rate: float = 0.15
-) -> tuple[Int[Tensor, "batch length"], Bool[Tensor, "batch length"]]:
-    """Choose tokens to predict. As in BERT, 80% are masked, 10% replaced and 10% left alone."""
-    require_fraction("rate", rate)
-    chosen = (torch.rand_like(tokens.float()) < rate) & (tokens > END_ID)
-    fate = torch.rand_like(tokens.float())
-    strangers = torch.randint_like(tokens, END_ID + 1, vocab_size)
-    damaged = torch.where(fate < 0.8, MASK_ID, torch.where(fate < 0.9, strangers, tokens))
-    return torch.where(chosen, damaged, tokens), chosen
-
-
 def train_language_model(
-    model: LanguageModel, sentences: Sentences, recipe: Recipe, seed: int = 0
+    model: LanguageModel,
+    sentences: Sentences,
+    recipe: Recipe,
+    seed: int = 0,
+    *,
+    val: Sentences = (),
+    **options: Any,
 ) -> list[float]:
-    """Learn to predict each next token. Return the loss at every step."""
-
-    def loss_of(rows: list[int]) -> Tensor:
-        return _next_token_loss(model, [sentences[row] for row in rows], "mean")
-
-    return fit(model, loss_of, _lengths(sentences, model.config), recipe, seed)
+    """Learn to predict each next token."""
+    train, val = (prepared(each, model, model.config.vocab_size) for each in (sentences, val))
+    task = _task(Guessing(model), train, lambda rows: _next_tokens(train, rows), _next_tokens(val))
+    return learn(task, recipe, {"loss": train, "validation": val}, {"seed": seed} | options)
 
 
 def train_masked_model(
@@ -61,16 +49,26 @@ def train_masked_model(
     seed: int = 0,
     *,
     rate: float = 0.15,
+    val: Sentences = (),
+    **options: Any,
 ) -> list[float]:
-    """Learn to restore that share of the tokens. Return the loss at every step."""
+    """Learn to restore that share of the tokens."""
+    size = model.encoder.config.vocab_size
+    train, val = (prepared(each, model, size) for each in (sentences, val))
 
-    def loss_of(rows: list[int]) -> Tensor:
-        tokens = as_batch([sentences[row] for row in rows]).to(model.output.weight.device)
-        damaged, chosen = hide_tokens(tokens, model.encoder.config.vocab_size, rate)
-        logits = model.output(model.head(model.encoder(damaged)[chosen]))  # only where needed
-        return F.cross_entropy(logits, tokens[chosen], reduction="sum") / max(len(logits), 1)
+    def with_gaps(whole: Sentences) -> list[Guess]:
+        tokens = as_batch(whole, model)
+        damaged, chosen = hide_tokens(tokens, size, rate, model)
+        rows = zip(damaged, tokens.where(chosen, IGNORED), map(len, whole), strict=True)
+        return [Guess(shown[:length], wanted[:length]) for shown, wanted, length in rows]
 
-    return fit(model, loss_of, _lengths(sentences, model.encoder.config), recipe, seed)
+    with torch.random.fork_rng(devices=[]):  # the same gaps at every validation, and in every run
+        torch.default_generator.manual_seed(0)
+        held_out = with_gaps(val) if val else []
+    task = _task(
+        FillingGaps(model), train, lambda rows: with_gaps([train[x] for x in rows]), held_out
+    )
+    return learn(task, recipe, {"loss": (train, rate), "validation": val}, {"seed": seed} | options)
 
 
 def train_classifier(
@@ -79,62 +77,70 @@ def train_classifier(
     labels: Sequence[int],
     recipe: Recipe,
     seed: int = 0,
+    *,
+    val: tuple[Sentences, Sequence[int]] = ((), ()),
+    **options: Any,
 ) -> list[float]:
-    """Learn each sentence's class, numbered from 0. Return the loss at every step."""
-    if len(labels) != len(sentences):
-        raise CourseError(f"There are {len(sentences):,} sentences but {len(labels):,} labels.")
-    for label in labels:
-        require_whole("A label", label, minimum=0, maximum=model.output.out_features - 1)
-    wanted = torch.tensor(labels, device=model.output.weight.device)
-
-    def loss_of(rows: list[int]) -> Tensor:
-        tokens = as_batch([sentences[row] for row in rows]).to(wanted.device)
-        return F.cross_entropy(model(tokens), wanted[rows])
-
-    return fit(model, loss_of, _lengths(sentences, model.encoder.config), recipe, seed)
+    """Learn each sentence's class, numbered from 0. `val` is more sentences, and their labels."""
+    train, held_out = _labelled(model, sentences, labels), _labelled(model, *val)
+    shown = [each.shown for each in train]
+    task = _task(Guessing(model), shown, lambda rows: [train[row] for row in rows], held_out)
+    return learn(task, recipe, {"loss": train, "validation": held_out}, {"seed": seed} | options)
 
 
 def perplexity(model: LanguageModel, sentences: Sentences) -> float:
     """e to the mean loss for each token, end tokens included."""
-    lengths = _lengths(sentences, model.config)
-    if not lengths:
+    if not len(sentences):
         raise CourseError("Perplexity needs at least one sentence.")
-    with evaluating(model):
-        total = sum(
-            _next_token_loss(model, [sentences[row] for row in rows], "sum").item()
-            for rows in token_batches(lengths, BATCH_TOKENS)
-        )
-    return math.exp(total / sum(length - 1 for length in lengths))
+    examples = _next_tokens(prepared(sentences, model, model.config.vocab_size))
+    return math.exp(_scores(Guessing(model), examples)["loss"])
 
 
 def classify(model: SequenceClassifier, sentences: Sentences) -> list[int]:
     """The likeliest class of each sentence."""
-    classes = torch.zeros(len(sentences), dtype=torch.long)
+    whole = prepared(sentences, model, model.encoder.config.vocab_size)
+    classes = torch.zeros(len(whole), dtype=torch.long)
     with evaluating(model) as device:
-        for rows in token_batches(_lengths(sentences, model.encoder.config), BATCH_TOKENS):
-            tokens = as_batch([sentences[row] for row in rows]).to(device)
+        for rows in token_batches([len(each) for each in whole], BATCH_TOKENS):
+            tokens = as_batch([whole[row] for row in rows], model).to(device)
             classes[rows] = model(tokens).argmax(dim=-1).cpu()
     return classes.tolist()
 
 
-def _next_token_loss(model: LanguageModel, sentences: Sentences, reduction: str) -> Tensor:
-    tokens = as_batch(sentences).to(model.output.weight.device)
-    logits, wanted = model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten()
-    return F.cross_entropy(logits, wanted, ignore_index=PAD_ID, reduction=reduction)
+def _task(
+    objective: Guessing,
+    sentences: Sequence[Any],
+    examples: Callable[[list[int]], list[Guess]],
+    held_out: list[Guess],
+) -> Task[Guess]:
+    return Task(
+        about=f"{len(sentences):,} sentences",
+        objective=objective,
+        lengths=[len(sentence) for sentence in sentences],
+        examples=lambda rows, *_: examples(rows),
+        validate=partial(_scores, objective, held_out) if held_out else None,
+    )
 
 
-def _lengths(sentences: Sentences, config: TransformerConfig) -> list[int]:
-    """Each one's length in a batch, once the sentences are known to suit the model."""
-    if config.pad_id != PAD_ID:
-        raise CourseError(f"Batches are padded with id {PAD_ID}, so pad_id must be {PAD_ID} too.")
-    if any(isinstance(sentence, str | int) for sentence in sentences):
-        raise CourseError("Give a list of sentences, each as token ids from `Vocabulary.encode`.")
-    ids = {int(token) for sentence in sentences for token in sentence}
-    if PAD_ID in ids:
-        raise CourseError(f"A sentence holds the padding token, id {PAD_ID}. Give it unpadded.")
-    if strangers := [token for token in ids if not 0 <= token < config.vocab_size]:
-        raise CourseError(
-            f"A sentence holds id {max(strangers)}, but the model has only {config.vocab_size} "
-            "tokens. Build it with vocab_size=len(vocabulary)."
-        )
-    return [len(sentence) + 2 for sentence in sentences]
+def _scores(objective: Guessing, examples: list[Guess]) -> dict[str, float]:
+    batches = token_batches([objective.length(each) for each in examples], BATCH_TOKENS)
+    with evaluating(objective.model):
+        total = sum(float(objective([examples[row] for row in rows])) for rows in batches)
+    return {"loss": total / max(objective.predictions(examples), 1)}
+
+
+def _next_tokens(sentences: Sentences, rows: list[int] | None = None) -> list[Guess]:
+    chosen = sentences if rows is None else [sentences[row] for row in rows]
+    return [Guess(tokens[:-1], tokens[1:]) for tokens in map(torch.tensor, chosen)]
+
+
+def _labelled(
+    model: SequenceClassifier, sentences: Sentences, labels: Sequence[int]
+) -> list[Guess]:
+    if len(labels) != len(sentences):
+        raise CourseError(f"There are {len(sentences):,} sentences but {len(labels):,} labels.")
+    for label in labels:
+        require_whole("A label", label, minimum=0, maximum=model.output.out_features - 1)
+    whole = prepared(sentences, model, model.encoder.config.vocab_size)
+    pairs = zip(whole, labels, strict=True)
+    return [Guess(torch.tensor(sentence), torch.tensor([label])) for sentence, label in pairs]

@@ -1,8 +1,8 @@
-"""A run's whole state as one safetensors file, so that it is replaced in one atomic move.
+"""A run's whole state as one safetensors file.
 
-The tensors are `model.*`, `optimiser.*`, `average.*`, `vocabulary` (its bytes) and `record`
-(JSON: the format version, how far the run has come, and its history and settings). There is no
-random state to keep: each step derives its own from the seed.
+The tensors are `model.*`, `optimiser.*`, `average.*`, `best.*`, `losses` (one for each step),
+`vocabulary` (its bytes) and `record` (JSON: the format version, how far the run has come, and its
+history and settings). There is no random state to keep: each step derives its own from the seed.
 """
 
 import json
@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from course_lib.files import reading, require_format, write_atomically
+from course_lib.files import reading, require_format
+from course_lib.training.migration import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -32,21 +34,22 @@ class Checkpoint:
         prefix = f"{name}."
         return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
 
+    def serialised(self) -> bytes:
+        tensors = {name: t.detach().cpu().contiguous() for name, t in self.tensors.items()}
+        record = json.dumps({**self.record, "format_version": FORMAT_VERSION}).encode()
+        for name, content in (("record", record), ("vocabulary", self.vocabulary)):
+            tensors[name] = torch.tensor(np.frombuffer(content, dtype=np.uint8))
+        return safetensors.torch.save(tensors)
 
-def write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
-    tensors = {name: t.detach().cpu().contiguous() for name, t in checkpoint.tensors.items()}
-    record = json.dumps({"format_version": FORMAT_VERSION, **checkpoint.record}).encode()
-    for name, content in (("record", record), ("vocabulary", checkpoint.vocabulary)):
-        tensors[name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
-    write_atomically(folder / CHECKPOINT, safetensors.torch.save(tensors))
 
-
-def read_checkpoint(folder: Path) -> Checkpoint:
-    with reading(folder / CHECKPOINT) as path:
+def read_checkpoint(path: Path) -> Checkpoint:
+    with reading(path):
         tensors = safetensors.torch.load(path.read_bytes())
         record = json.loads(tensors.pop("record").numpy().tobytes())
     require_format(path, record, FORMAT_VERSION)
     with reading(path):
+        if record["format_version"] == 1:
+            record, tensors = from_format_1(record, tensors)
         return Checkpoint(record, tensors.pop("vocabulary").numpy().tobytes(), tensors)
 
 

@@ -10,7 +10,7 @@ from course_lib.devices import choose_device, choose_precision, describe
 from course_lib.notices import option
 from course_lib.training.loop import Diverged
 from course_lib.training.presets import preset
-from course_lib.training.trainer import train
+from course_lib.training.translation import train
 
 CPU = torch.device("cpu")
 # Rounding sends two runs slightly different ways. A broken kernel sends them far apart.

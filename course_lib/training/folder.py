@@ -1,23 +1,36 @@
 """Decide what may be done with a run's folder, so that no earlier work is lost unasked."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
 from course_lib.decoding.model_folder import CONFIG, VOCABULARY, WEIGHTS
 from course_lib.errors import CourseError
-from course_lib.files import reading
-from course_lib.model import TransformerConfig
-from course_lib.notices import notify
+from course_lib.files import finish_writing, reading, require_format
+from course_lib.notices import option
 from course_lib.training.checkpoint import CHECKPOINT, Checkpoint, read_checkpoint
-from course_lib.training.recipe import Recipe
+from course_lib.training.identity import Identity
+from course_lib.training.migration import FIT_FILE
+from course_lib.training.settings import RunSettings
 
 HISTORY = "history.json"
-RUN_FILES = (CHECKPOINT, HISTORY, CONFIG, WEIGHTS, VOCABULARY)
+HISTORY_FORMAT_VERSION = 1
+RUN_FILES = (CHECKPOINT, FIT_FILE, CONFIG, WEIGHTS, VOCABULARY, HISTORY)
+
+
+class OtherRun(CourseError):
+    """The folder holds work that is not this run's."""
+
+
+class Stored(NamedTuple):
+    """A run that was found. One that has finished as a model folder needs no checkpoint."""
+
+    history: dict[str, Any]
+    checkpoint: Checkpoint | None = None
 
 
 @contextmanager
@@ -33,8 +46,8 @@ def sole_use(folder: Path) -> Iterator[None]:
             lock.acquire()
         except filelock.Timeout as error:
             raise CourseError(
-                f"Another run is using {folder}. Choose another --out, or, if you are sure that "
-                f"none is, delete {lock.lock_file}."
+                f"Another run is using {folder}. Wait for it, or, if you are sure that none "
+                f"is, delete {lock.lock_file}."
             ) from error
     try:
         yield
@@ -42,45 +55,41 @@ def sole_use(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def starting_point(
-    folder: Path, settings: dict[str, Any], resume: bool, overwrite: bool
-) -> Checkpoint | None:
-    """Return the checkpoint to go on from, or None if the run is to start afresh."""
+def stored_run(folder: Path, identity: Identity, settings: RunSettings) -> Stored | None:
+    """Return the run to take up, or None if this one is to start afresh."""
+    finish_writing(folder)
     present = [name for name in RUN_FILES if (folder / name).exists()]
-    if resume and CHECKPOINT in present:
-        checkpoint = read_checkpoint(folder)
-        with reading(folder / CHECKPOINT):
-            changes = _changes(_with_defaults(checkpoint.record["history"]["settings"]), settings)
-        if changes:
-            raise CourseError(
-                f"The run in {folder} was started with {'; '.join(changes)}.\n"
-                "Give those settings to resume it, or choose another --out."
-            )
-        return checkpoint
-    if present and not overwrite:
-        found = f"{folder} already holds a run, which --resume would go on with."
-        if CHECKPOINT not in present:
-            found = f"{folder} already holds {present[0]}, and no checkpoint to resume from."
-        raise CourseError(f"{found}\nChoose another --out, or add --overwrite to replace it.")
-    if resume:
-        notify(f"There is no run in {folder} yet, so this one starts from the beginning.")
-    return None
+    if not present or settings.overwrite:
+        return None
+    way_out = f"Choose another {option('out')}, or replace it with {option('overwrite', True)}."
+    stored = _read(folder, present) if settings.resume else None
+    if stored is None:
+        found = f"{folder} already holds {present[0]}, and no checkpoint to resume from."
+        if CHECKPOINT in present:
+            found = f"{folder} already holds a run, which {option('resume', True)} would take up."
+        raise OtherRun(f"{found}\n{way_out}")
+    with reading(folder / present[0]):
+        differences = identity.differences(stored.history["settings"], folder)
+    if differences:
+        raise OtherRun(
+            f"The run in {folder} was started with {'; '.join(differences)}.\n"
+            f"Give the same again to resume it. {way_out}"
+        )
+    return None if present == [HISTORY] else stored  # with no weights, it has to be made again
 
 
-def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """Fill in any setting that the release which started the run did not have."""
-    model = TransformerConfig(**settings["recipe"]["model"])
-    recipe = Recipe(**{**settings["recipe"], "model": model})
-    return {"swapped": False, **settings, "recipe": asdict(recipe)}
-
-
-def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    changes = []
-    for name, value in before.items():
-        if isinstance(value, dict):
-            changes += _changes(value, now[name])
-        elif value != now[name] and name == "training_pairs":
-            changes.append("other training pairs")
-        elif value != now[name]:
-            changes.append(f"{name}={value}, not {now[name]}")
-    return changes
+def _read(folder: Path, present: list[str]) -> Stored | None:
+    if present[0] in (CHECKPOINT, FIT_FILE):
+        checkpoint = read_checkpoint(folder / present[0])
+        with reading(folder / present[0]):
+            return Stored(checkpoint.record["history"], checkpoint)
+    if CONFIG in present:
+        with reading(folder / CONFIG) as path:
+            if json.loads(path.read_bytes()).get("unfinished_at_step") is not None:
+                return None
+    if HISTORY not in present:
+        return None
+    with reading(folder / HISTORY) as path:
+        history = json.loads(path.read_bytes())
+    require_format(path, history, HISTORY_FORMAT_VERSION)
+    return Stored(history)

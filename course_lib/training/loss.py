@@ -3,6 +3,8 @@
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from course_lib.data import PAD_ID
+
 
 def label_smoothed_loss(
     logits: Float[Tensor, "... vocab_size"],
@@ -35,3 +37,24 @@ def consistency_loss(
     log_probs, other = logits.log_softmax(dim=-1), other_logits.detach().log_softmax(dim=-1)
     divergence = (other.exp() * (other - log_probs)).sum(dim=-1)
     return divergence.where(real, 0).sum() / real.sum().clamp(min=1)
+
+
+def batch_loss(
+    logits: Float[Tensor, "copies*batch target vocab_size"],
+    targets: Int[Tensor, "batch target"],
+    smoothing: float,
+    consistency: float,
+) -> Float[Tensor, ""]:
+    """The loss of a batch, summed over its real tokens.
+
+    With `consistency`, the logits are those of two copies of the batch. That loss adds to the
+    gradient but not to the value, so that the curves of all runs measure the same thing.
+    """
+    copies = len(logits) // len(targets)
+    targets = targets.repeat(copies, 1)
+    real = targets != PAD_ID
+    loss = label_smoothed_loss(logits, targets, PAD_ID, smoothing)
+    if consistency:
+        disagreement = consistency_loss(logits, logits.roll(len(logits) // 2, dims=0), real)
+        loss = loss + consistency * (disagreement - disagreement.detach())
+    return loss * real.sum() / copies

@@ -3,11 +3,13 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from torch import nn
 
 from course_lib.errors import CourseError
-from course_lib.model import Transformer
+from course_lib.notices import option
 
 CPU_PASS_TOKENS = 8192
 MIN_PASS_TOKENS = 512
@@ -20,11 +22,11 @@ def suitable_batch_tokens(device: torch.device) -> int:
     return 4096 if device.type == "cuda" else 2048
 
 
-def suitable_pass_tokens(model: Transformer, device: torch.device) -> int:
+def suitable_pass_tokens(model: nn.Module, device: torch.device) -> int:
     """On a GPU, as many as should fill half of the memory that the weights leave free."""
     if device.type != "cuda":
         return CPU_PASS_TOKENS
-    config = model.config
+    config: Any = next(part.config for part in model.modules() if hasattr(part, "config"))
     # Four more copies of the weights in float32: gradients, two moments and a spare.
     for_weights = 4 * 4 * sum(weight.numel() for weight in model.parameters())
     # A generous count of the numbers kept for the backward pass, at four bytes each.
@@ -44,7 +46,7 @@ def advice_on_memory() -> Iterator[None]:
             raise
         traceback.clear_frames(error.__traceback__)  # or a notebook holds on to their tensors
         raise CourseError(
-            "The device ran out of memory. Try a smaller --pass-tokens, such as 1024, with "
-            "--resume: the batches stay the same, taken in more passes.\n"
+            f"The device ran out of memory. Go on with {option('pass_tokens', 1024)}, or a smaller "
+            "number: the batches stay the same, taken in more passes.\n"
             "If that fails too, the model itself is too large: choose a smaller preset."
         ) from error

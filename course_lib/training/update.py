@@ -2,68 +2,59 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from course_lib.data import Batch, token_batches
-from course_lib.data.batches import TokenPair
+from course_lib.data import token_batches
 from course_lib.model import Transformer
-from course_lib.training.memory import suitable_pass_tokens
-from course_lib.training.objective import Objective
 from course_lib.training.optimisers import make_optimisers
+from course_lib.training.processes import Processes
 from course_lib.training.recipe import Recipe
-from course_lib.training.team import Team
-
-
-def target_tokens(pairs: Sequence[TokenPair]) -> int:
-    return sum(len(target) + 1 for _, target in pairs)  # the end token is predicted too
+from course_lib.training.task import Objective
+from course_lib.training.translation_loss import TranslationLoss
 
 
 class Updater:
     """Makes the same update however a batch is divided among processes and passes.
 
     Nothing in `update` reads a value back from the device, so the host never waits for a GPU.
+    A bare `Transformer` learns from pairs of token lists, with the recipe's loss.
     """
 
     def __init__(
         self,
-        model: Transformer,
+        objective: Objective[Any] | Transformer,
         recipe: Recipe,
         *,
         precision: torch.dtype = torch.float32,
         pass_tokens: int | None = None,
-        tuned: bool = True,
-        team: Team | None = None,
+        processes: Processes | None = None,
     ) -> None:
-        self.device, self.precision, self.team = (
-            model.output.weight.device,
-            precision,
-            team or Team(),
-        )
-        self.objective: nn.Module = Objective(
-            model, recipe.label_smoothing, recipe.consistency, tuned=tuned
-        )
-        if self.team.size > 1:
-            self.objective = DistributedDataParallel(self.objective)
-        self.optimisers = make_optimisers(model, recipe, precision)
+        if not isinstance(objective, Objective):
+            objective = TranslationLoss(objective, recipe.label_smoothing, recipe.consistency)
+        self.objective, self.precision = objective, precision
+        self.device, self.processes = objective.device, processes or Processes()
+        self.pass_tokens = pass_tokens or objective.pass_tokens()
+        self.loss_of: nn.Module = objective
+        if self.processes.size > 1:
+            self.loss_of = DistributedDataParallel(objective, broadcast_buffers=False)
+        self.optimisers = make_optimisers(objective.model, recipe, precision)
         # Small gradients vanish in float16, so the loss is scaled up and the gradients back down.
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
-        self.pass_tokens = pass_tokens or suitable_pass_tokens(model, self.device)
-        if recipe.consistency:
-            self.pass_tokens //= 2  # each sentence goes through twice
 
-    def update(self, pairs: Sequence[TokenPair], rate: float) -> Tensor:
+    def update(self, examples: Sequence[Any], rate: float) -> Tensor:
         """Learn from one batch. Return this process's share of its summed loss."""
-        share = pairs[self.team.rank :: self.team.size]
-        # Processes' gradients are averaged, and what is wanted is the mean over all the tokens.
-        weight = self.team.size / target_tokens(pairs)
+        share = examples[self.processes.rank :: self.processes.size]
+        # Processes' gradients are averaged, and what is wanted is the mean over all predictions.
+        weight = self.processes.size / max(self.objective.predictions(examples), 1)
         idle = not share
         if idle:  # the others wait for this process's gradients, so it contributes zeros
-            share, weight = pairs[:1], 0.0
+            share, weight = examples[:1], 0.0
 
-        passes = token_batches([max(map(len, pair)) + 1 for pair in share], self.pass_tokens)
+        passes = token_batches([self.objective.length(each) for each in share], self.pass_tokens)
         losses = [
             self._backward([share[row] for row in rows], weight, last=rows is passes[-1])
             for rows in passes
@@ -76,12 +67,12 @@ class Updater:
         self.scaler.update()
         return torch.zeros_like(losses[0]) if idle else torch.stack(losses).sum()
 
-    def _backward(self, pairs: Sequence[TokenPair], weight: float, last: bool) -> Tensor:
-        objective, mixed = self.objective, self.precision != torch.float32
+    def _backward(self, examples: Sequence[Any], weight: float, last: bool) -> Tensor:
+        loss_of, mixed = self.loss_of, self.precision != torch.float32
         # Gradients add up locally, and cross between processes only after the last pass.
-        local = isinstance(objective, DistributedDataParallel) and not last
-        with objective.no_sync() if local else nullcontext():  # type: ignore[operator]
+        local = isinstance(loss_of, DistributedDataParallel) and not last
+        with loss_of.no_sync() if local else nullcontext():  # type: ignore[operator]
             with torch.autocast(self.device.type, self.precision) if mixed else nullcontext():
-                loss = objective(Batch.from_pairs(pairs))
+                loss = loss_of(examples)
             self.scaler.scale(loss * weight).backward()
         return loss.detach()

@@ -84,7 +84,7 @@ def test_the_solution_earns_every_automatic_point_and_the_blank_release_none(nam
         path = path_of(f"submitted/{student}", name, root)
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(notebook))
-    nbgrader(root, "autograde", name)
+    nbgrader(root, "autograde", name, "--AutogradeGuard.unconfined=True")
 
     with Gradebook(f"sqlite:///{root}/gradebook.db") as gradebook:
         automatic = sum(exercise.points for exercise in ASSIGNMENTS[name])

@@ -1,13 +1,14 @@
 """GPT-2 and BERT against `transformers`: small random ones always, and the real ones if at hand."""
 
 import json
+import math
 
 import huggingface_hub
 import pytest
 import torch
 from torch.testing import assert_close
 
-from course_lib import CourseError
+from course_lib import CourseError, layouts
 from course_lib.conversion import load_bert, load_gpt2, load_masked_bert, load_tokenizer
 from course_lib.layouts import generate
 
@@ -153,3 +154,26 @@ def test_damaged_and_missing_files_are_named(transformers, tmp_path):
         load_gpt2(str(tmp_path / "absent"))
     with pytest.raises(CourseError, match="no network"):
         load_gpt2("nobody/nothing")
+
+
+def test_the_real_gpt2_is_scored_between_its_own_special_tokens(transformers):
+    ours, tokenizer = load_gpt2(GPT2), load_tokenizer(GPT2)
+    sentences = [tokenizer.encode(text).ids for text in ("Ay me!", "Two dogs are playing.")]
+    assert 0 in sentences[0]  # "!", which is the id that a Vocabulary pads with
+    batch = layouts.as_batch(sentences, ours).tolist()
+    assert tokenizer.decode_batch(batch) == ["Ay me!", "Two dogs are playing."]
+    theirs = transformers.GPT2LMHeadModel.from_pretrained(kept_folder(GPT2))
+    whole = torch.tensor([[50256, *sentences[0], 50256]])
+    loss = theirs(whole, labels=whole).loss.item()
+    assert layouts.perplexity(ours, sentences[:1]) == pytest.approx(math.exp(loss), rel=1e-3)
+
+
+def test_the_real_bert_has_its_own_special_tokens():
+    ours, tokenizer = load_masked_bert(BERT), load_tokenizer(BERT)
+    for added in (True, False):
+        sentences = [tokenizer.encode(text, add_special_tokens=added).ids for text in ("a b", "c")]
+        batch = layouts.as_batch(sentences, ours)
+        assert list(map(tokenizer.id_to_token, batch[1])) == ["[CLS]", "c", "[SEP]", "[PAD]"]
+    damaged, chosen = layouts.hide_tokens(batch.repeat(50, 1), 30_000, 0.9, ours)
+    assert tokenizer.id_to_token(damaged[chosen].mode().values) == "[MASK]"
+    assert not chosen[:, [0, -1]].any()

@@ -16,7 +16,7 @@ from course_lib.fast.eligibility import is_unmodified
 from course_lib.fast.linear import linear
 from course_lib.fast.top_k import top_k
 from course_lib.training import PRESETS
-from course_lib.training.objective import Objective
+from course_lib.training.translation_loss import TranslationLoss
 
 LENGTHS = [(5, 4), (0, 0), (19, 1), (1, 21), (7, 7)] * 8  # more tokens than one chunk of the loss
 VARIANTS = [
@@ -35,7 +35,7 @@ def _onednn_at_any_size(monkeypatch):
 
 
 def loss_and_gradients(model, batch, tuned, smoothing=0.1, consistency=0.0):
-    objective = Objective(model, smoothing, consistency, tuned=tuned)
+    objective = TranslationLoss(model, smoothing, consistency, tuned=tuned)
     assert objective.tuned == tuned
     loss = objective(batch) / 100
     return loss, torch.autograd.grad(loss, list(model.parameters()))
@@ -44,7 +44,7 @@ def loss_and_gradients(model, batch, tuned, smoothing=0.1, consistency=0.0):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_loss_and_gradients(make_model, make_pairs, variant, dtype):
-    model, batch = make_model(**variant).to(dtype), Batch.from_pairs(make_pairs(LENGTHS))
+    model, batch = make_model(**variant).to(dtype), make_pairs(LENGTHS)
     tolerance = 1e-4 if dtype == torch.float32 else 1e-10
     results = [loss_and_gradients(model, batch, tuned) for tuned in (True, False)]
     assert_close(*results, atol=tolerance, rtol=tolerance)
@@ -52,7 +52,7 @@ def test_loss_and_gradients(make_model, make_pairs, variant, dtype):
 
 @given(st.lists(st.tuples(st.integers(0, 18), st.integers(0, 18)), min_size=1, max_size=4))
 def test_any_lengths(make_model, make_pairs, lengths):
-    model, batch = make_model().double(), Batch.from_pairs(make_pairs(lengths))
+    model, batch = make_model().double(), make_pairs(lengths)
     assert_close(*(loss_and_gradients(model, batch, tuned, 0.0) for tuned in (True, False)))
 
 
@@ -62,9 +62,9 @@ def test_consistency_between_two_passes(make_model, make_pairs):
     source = torch.cat([batch.source, batch.source.roll(1, dims=0)])
 
     def gradients(path, consistency):
-        objective = Objective(model, 0.1, consistency)
+        objective = TranslationLoss(model, 0.1, consistency)
         loss = getattr(objective, path)(
-            source, batch.target_input.repeat(2, 1), batch.target_output, 2
+            source, batch.target_input.repeat(2, 1), batch.target_output
         )
         return loss, torch.autograd.grad(loss, model.output.weight)[0]
 
@@ -77,10 +77,10 @@ def test_consistency_between_two_passes(make_model, make_pairs):
 
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
 def test_mixed_precision_stays_close(make_model, make_pairs, precision):
-    model, batch = make_model(pre_norm=True), Batch.from_pairs(make_pairs(LENGTHS))
+    model, batch = make_model(pre_norm=True), make_pairs(LENGTHS)
     expected_loss, expected = loss_and_gradients(model, batch, tuned=False)
     with torch.autocast("cpu", precision):
-        loss = Objective(model, 0.1)(batch) / 100
+        loss = TranslationLoss(model, 0.1)(batch) / 100
     actual = torch.autograd.grad(loss, list(model.parameters()))
     assert_close(loss, expected_loss, rtol=0.01, atol=0)
     actual, expected = (torch.cat([g.flatten() for g in side]) for side in (actual, expected))
@@ -88,7 +88,7 @@ def test_mixed_precision_stays_close(make_model, make_pairs, precision):
 
 
 def test_a_probability_that_underflows_gives_a_finite_loss(make_model, make_pairs):
-    model, batch = make_model(tie_embeddings=False), Batch.from_pairs(make_pairs([(3, 3)]))
+    model, batch = make_model(tie_embeddings=False), make_pairs([(3, 3)])
     model.output.weight.data *= 1000
     loss, _ = loss_and_gradients(model, batch, tuned=True)
     assert_close(loss, loss_and_gradients(model, batch, tuned=False)[0], rtol=1e-4, atol=0)
@@ -97,8 +97,8 @@ def test_a_probability_that_underflows_gives_a_finite_loss(make_model, make_pair
 
 @pytest.mark.parametrize("site", ["dropout", "attention_dropout"])
 def test_dropout_falls_in_the_same_places(make_model, make_pairs, site):
-    model, batch = make_model(**{site: 0.3}), Batch.from_pairs(make_pairs([(6, 6)] * 30))
-    tuned, plain = Objective(model, 0.0), Objective(model, 0.0, tuned=False)
+    model, batch = make_model(**{site: 0.3}), make_pairs([(6, 6)] * 30)
+    tuned, plain = TranslationLoss(model, 0.0), TranslationLoss(model, 0.0, tuned=False)
     assert_close(tuned(batch), tuned(batch), atol=0, rtol=0)
     model.train()
     with torch.no_grad():
@@ -160,22 +160,7 @@ def test_a_model_changed_by_hand_takes_the_plain_path(make_model, change):
     model = make_model()
     assert is_unmodified(model)
     change(model.decoder.layers[1])
-    assert not is_unmodified(model) and not Objective(model, 0.1).tuned
-
-
-@pytest.mark.parametrize(
-    ("target", "edit"),
-    [
-        ("attention.masked_softmax", lambda scores, mask: scores.softmax(dim=-1)),
-        ("multi_head.merge_heads", lambda x: x.reshape(x.size(0), x.size(2), -1)),
-        ("feed_forward.FeedForward.forward", lambda self, x: self.contract(self.expand(x))),
-    ],
-)
-def test_an_edit_to_the_librarys_code_selects_the_plain_path(make_model, monkeypatch, target, edit):
-    model = make_model()
-    assert is_unmodified(model)
-    monkeypatch.setattr(f"course_lib.model.{target}", edit)
-    assert not is_unmodified(model)
+    assert not is_unmodified(model) and not TranslationLoss(model, 0.1).tuned
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -16,7 +16,6 @@ from torch.testing import assert_close
 from course_lib import CourseError, swap_block
 from course_lib.data import Vocabulary, multi30k
 from course_lib.labs import Lab, storage
-from course_lib.labs.fingerprint import fingerprint
 from course_lib.training import loop
 from course_lib.training.loop import Diverged
 
@@ -28,7 +27,7 @@ class Killed(BaseException):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder_on_the_cpu(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("course_lib.labs.lab.choose_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("course_lib.labs.lab.choose_device", lambda _: torch.device("cpu"))
 
 
 @pytest.fixture
@@ -68,8 +67,8 @@ def assert_same_weights(first, second):
     assert_close(*weights, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize(("killed_after", "lost"), [(2, 2), (7, 3), (9, 1)])
-def test_a_kill_loses_at_most_a_minute(run, clock, killed_after, lost):
+@pytest.mark.parametrize(("killed_after", "lost"), [(1, 1), (7, 1), (8, 0)])
+def test_a_kill_loses_at_most_half_a_minute(run, clock, killed_after, lost):
     clock.events[killed_after + 1] = kill
     with pytest.raises(Killed):
         run(minutes=4)
@@ -94,11 +93,23 @@ def test_a_finished_run_is_returned_without_training(run, clock, capsys):
     assert again.history["validation"] == first.history["validation"]
 
 
-def test_a_run_that_has_lost_its_checkpoint_is_made_again(run, clock, tmp_path):
-    run()
+def test_a_finished_run_is_returned_after_its_checkpoint_is_deleted(run, clock, tmp_path):
+    first = run()
     next(tmp_path.rglob("checkpoint.safetensors")).unlink()
-    run()
-    assert clock.steps == 6
+    assert_same_weights(run(), first)
+    assert clock.steps == 3
+
+
+def test_a_change_in_a_list_that_a_swap_reads_starts_a_new_run(run, clock):
+    blocks = ["FeedForward"]
+
+    def swap(model):
+        return swap_block(model, blocks[0], torch.nn.Identity)
+
+    for block, steps in [("FeedForward", 1), ("LayerNorm", 2), ("FeedForward", 2)]:
+        blocks[0] = block
+        run(minutes=0.1, swap=swap)
+        assert clock.steps == steps
 
 
 def test_changed_settings_start_a_new_run_and_keep_the_old(run, clock, small_corpus):
@@ -116,6 +127,7 @@ def test_changed_settings_start_a_new_run_and_keep_the_old(run, clock, small_cor
         {"vocabulary": Vocabulary.train([" ".join(pair) for pair in small_corpus.train], 150)},
         {"swap": without("FeedForward")},
         {"swap": without("LayerNorm")},
+        {"precision": "bfloat16"},
         {"name": "../d_model: 16?"},
     ]
     for change in changes:
@@ -138,48 +150,6 @@ def test_a_vocabulary_is_learned_once_and_only_for_its_own_size(run, monkeypatch
     assert sizes == [200, 150]
 
 
-NOTEBOOK = """
-import torch
-SCALE = 2
-calls = []
-def stretch(x, by=1):
-    calls.append(x)
-    return x * SCALE * by if "a" in {"a", "b", "c"} else stretch(x)
-class Block(torch.nn.Identity):
-    def forward(self, x):
-        return super().forward(stretch(x)) + 0
-swap = lambda model: (model, Block)
-"""
-
-
-def swap_in(source):
-    names = {"__name__": "__main__"}
-    exec(source, names)
-    return fingerprint(names["swap"])
-
-
-def test_an_edit_to_any_code_that_a_swap_names_is_noticed():
-    assert swap_in(NOTEBOOK) == swap_in(f"\n\nunused = 1{NOTEBOOK}Block()(1)")
-    edits = [("SCALE = 2", "SCALE = 3"), ("by=1", "by=2"), ("x *", "x /"), ("+ 0", "+ 1")]
-    for old, new in [*edits, ("Identity", "ReLU")]:
-        assert swap_in(NOTEBOOK) != swap_in(NOTEBOOK.replace(old, new))
-    assert fingerprint(partial(swap_in, source="a")) != fingerprint(partial(swap_in, source="b"))
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "class B:\n @staticmethod\n def f(): return 2\nswap = lambda model: B",
-        "class B:\n @property\n def f(self): return 2\nswap = lambda model: B",
-        "import functools\n@functools.cache\ndef f(): return 2\nswap = lambda model: f",
-        "class S:\n def __call__(self, model): return 2\nswap = S()",
-        "class S:\n def go(self, model): return 2\nswap = S().go",
-    ],
-)
-def test_an_edit_behind_a_method_or_a_decorator_is_noticed(source):
-    assert swap_in(source) == swap_in(source) != swap_in(source.replace("2", "3"))
-
-
 def test_an_option_that_the_lab_sets_itself_is_refused(run):
     with pytest.raises(CourseError, match=r"seed.*'device'"):
         run(device="cpu")
@@ -191,7 +161,7 @@ def test_a_file_keeps_its_own_languages(tmp_path):
 
 
 def test_divergence_gets_advice_that_suits_a_notebook(run, clock):
-    clock.events[2] = lambda it: it.run.translator.model.output.weight.data.fill_(torch.nan)
+    clock.events[2] = lambda it: it.state.model.output.weight.data.fill_(torch.nan)
     with pytest.raises(Diverged, match=r"(?s)mine diverged.*lower peak_rate"):
         run()
 

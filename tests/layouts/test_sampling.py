@@ -60,9 +60,13 @@ def test_a_seed_fixes_the_text_with_or_without_the_cache(model):
         ({"prompt": []}, "start token"),
         ({"prompt": "A dog"}, "token ids"),
         ({"prompt": [6]}, "at most 5"),
-        ({"max_tokens": 31}, "30 positions"),
     ],
 )
 def test_bad_settings(model, change, cause):
     with pytest.raises(CourseError, match=cause):
         generate(model, **{"prompt": [2], "max_tokens": 3} | change)
+
+
+def test_a_text_that_outgrows_the_position_table_is_seen_through_a_window(model):
+    text = [4, *generate(model, [4], 40, temperature=0)]
+    assert text[-1] == model.eval()(torch.tensor([text[-30:-1]]))[0, -1].argmax()

@@ -1,11 +1,13 @@
 """Each layout learns a task whose best possible score is known."""
 
+import json
+import math
 from dataclasses import replace
 
 import pytest
 import torch
 
-from course_lib import CourseError, layouts, preset
+from course_lib import CourseError, layouts, preset, viz
 from course_lib.data import END_ID, START_ID
 from course_lib.layouts import LanguageModel, MaskedLanguageModel, SequenceClassifier, TextEncoder
 
@@ -93,7 +95,7 @@ USES = {
         ([[4, 16]], 0, "id 16, but the model has only 16"),
         ([[4, -1]], 0, "id -1"),
         ([[4, 0]], 0, "padding token"),
-        ([[4]], 5, "pad_id must be 0"),
+        ([[4, 5]], 5, "padding token, id 5"),
     ],
 )
 def test_sentences_must_suit_the_model(use, sentences, pad_id, cause):
@@ -104,3 +106,51 @@ def test_sentences_must_suit_the_model(use, sentences, pad_id, cause):
 def test_a_rate_of_hiding_is_not_a_percentage():
     with pytest.raises(CourseError, match="rate"):
         layouts.hide_tokens(layouts.as_batch(RUNS), 16, rate=15)
+
+
+def test_given_val_the_checkpoint_with_its_lowest_loss_is_kept(tmp_path):
+    model, backwards = LanguageModel(RECIPE.model), [run[::-1] for run in RUNS]
+    recipe = RECIPE.changed(steps=60, warmup_steps=20, checkpoints=20)
+    layouts.train_language_model(model, RUNS, recipe, val=backwards, out=tmp_path)
+    history = json.loads((tmp_path / "history.json").read_text())
+    losses = [entry["loss"] for entry in history["validation"]]
+    assert min(losses) < losses[-1] - 0.5
+    assert layouts.perplexity(model, backwards) == pytest.approx(math.exp(min(losses)))
+    assert viz.plot_history(history).axes[0].get_ylabel() == "loss"
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_every_task_learns_in_16_bits(precision):
+    def losses(precision):
+        torch.manual_seed(0)
+        recipe = RECIPE.changed(steps=5, warmup_steps=1)
+        masked = MaskedLanguageModel(TextEncoder(recipe.model))
+        options = {"recipe": recipe, "precision": precision}
+        return [
+            *layouts.train_language_model(LanguageModel(recipe.model), RUNS, **options),
+            *layouts.train_masked_model(masked, RUNS, rate=0.5, **options),
+            *layouts.train_classifier(classifier(recipe.model), RUNS, [0, 1] * 4, **options),
+        ]
+
+    low, full = losses(precision), losses("float32")
+    assert low != full and low == pytest.approx(full, rel=0.1)
+
+
+@pytest.mark.parametrize("positions", ["sinusoidal", "rotary", "learned"])
+def test_generation_goes_on_past_the_longest_text_that_was_learned(positions):
+    def counting(first, length):
+        return [4 + (first + place) % 12 for place in range(length)]
+
+    recipe = RECIPE.changed(positions=positions, max_positions=20, steps=150)
+    model = LanguageModel(recipe.model)
+    layouts.train_language_model(model, [counting(first, 8) for first in range(12)], recipe)
+    stored = LanguageModel(recipe.model)
+    stored.load_state_dict(model.state_dict())
+    prompt = [START_ID, *counting(0, 10)]
+    assert layouts.generate(stored, prompt, 60, temperature=0) == counting(10, 60)
+
+
+def test_weights_stored_without_that_length_still_load():
+    model = LanguageModel(RECIPE.model)
+    weights = dict(model.named_parameters(remove_duplicate=False))
+    assert not LanguageModel(RECIPE.model).load_state_dict(weights).missing_keys

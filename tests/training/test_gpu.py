@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from course_lib import Recipe, Translator, train
-from course_lib.data import Batch
 from course_lib.devices import choose_precision
 from course_lib.training import self_test
-from course_lib.training.objective import Objective
+from course_lib.training.translation_loss import TranslationLoss
 from course_lib.training.update import Updater
 
 pytestmark = pytest.mark.gpu
@@ -20,7 +19,7 @@ LENGTHS = [(5, 4), (2, 9), (19, 1), (1, 21)] * 4
 def test_gradients_equal_the_cpus(make_model, make_pairs, tuned):
     def gradients(device, tuned):
         model = make_model(d_model=48).to(device)
-        loss = Objective(model, 0.1, tuned=tuned)(Batch.from_pairs(make_pairs(LENGTHS))) / 100
+        loss = TranslationLoss(model, 0.1, tuned=tuned)(make_pairs(LENGTHS)) / 100
         return [g.cpu() for g in torch.autograd.grad(loss, list(model.parameters()))]
 
     torch.testing.assert_close(

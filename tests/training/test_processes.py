@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from course_lib.training.checkpoint import read_checkpoint
+from course_lib.training.checkpoint import CHECKPOINT, read_checkpoint
 
 SMALL = "vocab_size=150 d_model=16 d_ff=24 encoder_layers=1 decoder_layers=1 warmup_steps=2"
 
@@ -44,7 +44,7 @@ def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(arguments, tmp_p
 
     def step():
         started = (folder / "checkpoint.safetensors").exists()
-        return read_checkpoint(folder).record["position"]["step"] if started else 0
+        return read_checkpoint(folder / CHECKPOINT).record["position"]["step"] if started else 0
 
     for _ in range(2):
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
@@ -72,7 +72,7 @@ def test_two_processes_make_the_same_updates_as_one(arguments, tmp_path, setting
         *TORCHRUN, "--nproc-per-node=2", *arguments("two", settings), "--pass-tokens=100"
     )
     assert "2 processes" in result.stderr and result.stdout.split() == [str(tmp_path / "two")]
-    one, two = (read_checkpoint(tmp_path / name) for name in ("one", "two"))
+    one, two = (read_checkpoint(tmp_path / name / CHECKPOINT) for name in ("one", "two"))
     # A key's bias has no gradient but rounding error, which Adam blows up to a full step.
     names = [name for name in one.tensors if not name.endswith("key.bias")]
     torch.testing.assert_close(
@@ -84,5 +84,26 @@ def test_two_processes_make_the_same_updates_as_one(arguments, tmp_path, setting
 
 def test_two_processes_share_one_clock(arguments, tmp_path):
     finish(*TORCHRUN, "--nproc-per-node=2", *arguments("timed", "steps=9"), "--max-minutes=0.02")
-    position = read_checkpoint(tmp_path / "timed").record["position"]
+    position = read_checkpoint(tmp_path / "timed" / CHECKPOINT).record["position"]
     assert position["seconds"] >= 1.2 and position["checkpoints"] == 5
+
+
+LANGUAGE_MODEL = """
+import sys, torch
+from course_lib import layouts, preset
+recipe = preset("tiny").changed(vocab_size=16, d_model=8, d_ff=8, steps=4, warmup_steps=1)
+sentences = [list(range(4, 4 + length)) for length in range(2, 12)]
+torch.manual_seed(0)
+model = layouts.MaskedLanguageModel(layouts.TextEncoder(recipe.model))
+layouts.train_masked_model(model, sentences, recipe, rate=0.5, val=sentences, out=sys.argv[1])
+"""
+
+
+@pytest.mark.usefixtures("arguments")
+def test_two_processes_share_any_other_task_too(tmp_path):
+    (script := tmp_path / "train.py").write_text(LANGUAGE_MODEL)
+    finish(str(script), str(tmp_path / "one"))
+    finish(*TORCHRUN, "--nproc-per-node=2", str(script), str(tmp_path / "two"))
+    one, two = (read_checkpoint(tmp_path / name / CHECKPOINT) for name in ("one", "two"))
+    assert "2 processes" in two.record["history"]["hardware"][0]["description"]
+    torch.testing.assert_close(one.tensors["losses"], two.tensors["losses"], atol=1e-3, rtol=0)

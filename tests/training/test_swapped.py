@@ -42,7 +42,7 @@ def test_gradients_go_through_the_swapped_block(run):
 
 
 def test_a_swapped_run_resumes_to_the_same_weights(run):
-    calls = []
+    calls = []  # which the run itself changes
 
     def pressing_ctrl_c(*inputs):
         calls.append(None)
@@ -54,8 +54,8 @@ def test_a_swapped_run_resumes_to_the_same_weights(run):
         run(swap=attending_with(pressing_ctrl_c))
     with pytest.raises(CourseError, match="swapped=True, not False"):
         run(resume=True)
-    swap = attending_with(frozen_queries)
-    resumed, unbroken = run(swap=swap, resume=True), run(out=None, swap=swap)
+    resumed = run(swap=attending_with(pressing_ctrl_c), resume=True)
+    unbroken = run(out=None, swap=attending_with(frozen_queries))
     assert_close(resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
 
 
@@ -68,7 +68,14 @@ def test_a_swapped_run_leaves_no_earlier_model_to_pass_for_its_own(run, tmp_path
         Translator.load(tmp_path)
 
 
-def test_resuming_with_a_swap_of_other_parameters_does_not_blame_the_checkpoint(run):
+@pytest.mark.parametrize(
+    "other",
+    [
+        attending_with(scaled_dot_product_attention),
+        lambda model: swap_block(model, "LayerNorm", torch.nn.Identity),
+    ],
+)
+def test_another_swap_does_not_get_the_run(run, other):
     run(swap=attending_with(frozen_queries))
     with pytest.raises(CourseError, match="another swap"):
-        run(swap=lambda model: swap_block(model, "LayerNorm", torch.nn.Identity), resume=True)
+        run(swap=other, resume=True)

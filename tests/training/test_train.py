@@ -15,7 +15,7 @@ from course_lib import CourseError, Translator, preset, train
 from course_lib.decoding import bleu
 from course_lib.training import checkpoint as checkpoint_module
 from course_lib.training import loop
-from course_lib.training.checkpoint import read_checkpoint
+from course_lib.training.checkpoint import CHECKPOINT, Checkpoint, read_checkpoint
 from course_lib.training.update import Updater
 
 
@@ -75,11 +75,12 @@ def test_the_seed_decides_the_run_and_leaves_the_callers_alone(run):
 def test_the_final_model_is_the_mean_of_the_last_checkpoints(run, tmp_path, monkeypatch):
     saved = []
 
-    def keep(_, checkpoint):
-        saved.append(checkpoint.tensors["model.source_embedding.weight"].detach().clone())
+    def keep(checkpoint):
+        saved.append(checkpoint.tensors["model.source_embedding.weight"].clone())
+        return b""
 
-    monkeypatch.setattr("course_lib.training.run.write_checkpoint", keep)
-    run()
+    monkeypatch.setattr(Checkpoint, "serialised", keep)
+    run(keep_best=False)
     assert len(saved) == 1 + 4
     assert_close(Translator.load(tmp_path).model.output.weight, sum(saved[-3:]) / 3)
 
@@ -94,7 +95,7 @@ def test_ctrl_c_saves_and_resuming_ends_with_the_same_weights(
     with pytest.raises(KeyboardInterrupt):
         run(precision=precision)
     assert signal.getsignal(signal.SIGINT) is handler
-    assert read_checkpoint(tmp_path).record["position"]["step"] == step
+    assert read_checkpoint(tmp_path / CHECKPOINT).record["position"]["step"] == step
     resumed = run(resume=True, precision=precision)
     assert_same_weights(resumed.translator, unbroken.translator)
     assert [entry["step"] for entry in resumed.history["validation"]] == [6, 12, 18, 24]
@@ -110,7 +111,7 @@ def test_a_crash_while_saving_keeps_the_checkpoint_before(
     before_update(8, lambda _: monkeypatch.setattr(os, "fsync", full_disk))
     with pytest.raises(CourseError, match="No space left"):
         run()
-    assert read_checkpoint(tmp_path).record["position"]["step"] == 6
+    assert read_checkpoint(tmp_path / CHECKPOINT).record["position"]["step"] == 6
 
 
 @pytest.fixture
@@ -213,13 +214,13 @@ def test_resuming_something_else_is_refused(run, small_recipe, small_corpus, tmp
         ({"seed": 1}, "seed=0, not 1"),
         ({"recipe": wider}, "d_ff=24, not 32"),
         ({"corpus": replace(small_corpus, train=small_corpus.train[1:])}, "other training pairs"),
+        ({"corpus": replace(small_corpus, val=small_corpus.val[1:])}, "other validation examples"),
     ]:
         with pytest.raises(CourseError, match=words):
             run(resume=True, **options)
-    monkeypatch.setattr(checkpoint_module, "FORMAT_VERSION", 2)
-    checkpoint = read_checkpoint(tmp_path)
-    del checkpoint.record["format_version"]
-    checkpoint_module.write_checkpoint(tmp_path, checkpoint)
+    checkpoint = read_checkpoint(tmp_path / CHECKPOINT)
+    monkeypatch.setattr(checkpoint_module, "FORMAT_VERSION", checkpoint_module.FORMAT_VERSION + 1)
+    (tmp_path / CHECKPOINT).write_bytes(checkpoint.serialised())
     monkeypatch.undo()
     with pytest.raises(CourseError, match="newer release"):
         run(resume=True)
@@ -235,13 +236,13 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(
     before_update(step, lambda updater: updater.objective.model.output.weight.data.fill_(torch.nan))
     with pytest.raises(CourseError, match=r"(?s)no longer finite.*lower peak_rate"):
         run()
-    assert read_checkpoint(tmp_path).record["position"]["step"] == 6
+    assert read_checkpoint(tmp_path / CHECKPOINT).record["position"]["step"] == 6
     assert_same_weights(run(resume=True).translator, run(out=None).translator)
 
 
 def test_running_out_of_memory_gives_advice(run, before_update):
     before_update(2, lambda _: torch.empty(2**55))
-    with pytest.raises(CourseError, match="smaller --pass-tokens"):
+    with pytest.raises(CourseError, match="pass_tokens=1024"):
         run()
 
 

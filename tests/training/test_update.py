@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 from course_lib import Recipe, Transformer, preset
 from course_lib.data import Batch
 from course_lib.training.memory import suitable_pass_tokens
+from course_lib.training.translation_loss import TranslationLoss
 from course_lib.training.update import Updater
 
 LENGTHS = [(5, 4), (2, 9), (19, 1), (1, 3), (7, 7), (3, 3)]
@@ -64,7 +65,8 @@ def test_a_step_leaves_nothing_on_the_host_and_reads_nothing_back(
     model = make_model(**variant, dropout=0.1, attention_dropout=0.1)
     with torch.device("meta"):
         model = Transformer(model.config)
-    updater = Updater(model, Recipe(optimiser="muon", consistency=1.0), tuned=tuned, pass_tokens=60)
+    objective = TranslationLoss(model, 0.1, consistency=1.0, tuned=tuned)
+    updater = Updater(objective, Recipe(optimiser="muon"), pass_tokens=60)
     for _ in range(2):
         assert updater.update(make_pairs(LENGTHS), 0.01).is_meta
     assert all(optimiser.state for optimiser in updater.optimisers)
@@ -75,7 +77,7 @@ def test_a_step_leaves_nothing_on_the_host_and_reads_nothing_back(
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
 def test_the_modern_parts_in_16_bits(make_model, make_pairs, precision, tuned):
     low, full = (
-        Updater(make_model(**MODERN), Recipe(), precision=each, tuned=tuned)
+        Updater(TranslationLoss(make_model(**MODERN), 0.1, tuned=tuned), Recipe(), precision=each)
         for each in (precision, torch.float32)
     )
     assert_close(*(u.update(make_pairs(LENGTHS), 0.01) for u in (low, full)), rtol=0.01, atol=0)
@@ -122,4 +124,4 @@ def test_the_papers_models_take_a_step_at_full_size(name, make_pairs):
     updater = Updater(model, recipe)
     before = updater.update(pairs, rate=1e-5)
     with torch.no_grad():
-        assert updater.objective(Batch.from_pairs(pairs)) < before - 1
+        assert updater.objective(pairs) < before - 1

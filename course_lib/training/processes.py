@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     """Rank 0 leads: it alone reads and writes the run's folder, and its clock is the run's."""
 
     rank: int = 0
@@ -50,9 +50,9 @@ class Team:
 
 
 @contextmanager
-def join_team(device: torch.device) -> Iterator[Team]:
+def join_processes(device: torch.device) -> Iterator[Processes]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team()
+        yield Processes()
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -61,7 +61,7 @@ def join_team(device: torch.device) -> Iterator[Team]:
         with_nccl = device.type == "cuda" and dist.is_nccl_available()  # Windows has none
         dist.init_process_group("cpu:gloo,cuda:nccl" if with_nccl else "gloo")
     try:
-        yield Team(dist.get_rank(), dist.get_world_size())
+        yield Processes(dist.get_rank(), dist.get_world_size())
     finally:
         if ours:
             dist.destroy_process_group()
