@@ -11,6 +11,7 @@ MODULES = (
     "dark_figures",
     "downloads",
     "explorer",
+    "publishing.freshness",
     "questions",
     "results",
     "signatures",

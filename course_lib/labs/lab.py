@@ -119,7 +119,7 @@ class Lab:
         def train_in(folder: Path) -> TrainingResult:
             # Learning the same vocabulary again would take seconds.
             known = None if folder.exists() else self._vocabularies.get(text_and_size)
-            fixed = {
+            fixed: dict[str, Any] = {
                 "max_minutes": minutes,
                 "resume": True,
                 "device": self.device,

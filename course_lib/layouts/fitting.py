@@ -56,7 +56,7 @@ def learn(
     if report := options.pop("on_progress", None):
         task = replace(task, on_step=lambda *so_far: report(Progress(*so_far)))
     resume = saves and not options.get("overwrite")
-    defaults = {"resume": resume, "device": task.objective.device, "verbose": False}
+    defaults: dict[str, Any] = {"resume": resume, "device": task.objective.device, "verbose": False}
     settings = RunSettings(**defaults | options)
     lengths = hashlib.sha256(",".join(map(str, task.lengths)).encode()).hexdigest()
     identity = ({"task": "fit", "lengths": lengths}, decided_by, model) if saves else ({}, {}, None)

@@ -55,7 +55,7 @@ def _parts(value: Any) -> Iterable[Any]:
             str(value.dtype),
             value.shape,
             value.requires_grad,
-            hashlib.sha256(content).digest(),
+            hashlib.sha256(content.data).digest(),
         ]
     return [type(value), *_parts_of_object(value)]
 

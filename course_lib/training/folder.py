@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from course_lib.data.seen import SEEN
 from course_lib.decoding.model_folder import CONFIG, VOCABULARY, WEIGHTS
 from course_lib.errors import CourseError
 from course_lib.files import finish_writing, reading, require_format
@@ -19,7 +20,7 @@ from course_lib.training.settings import RunSettings
 
 HISTORY = "history.json"
 HISTORY_FORMAT_VERSION = 1
-RUN_FILES = (CHECKPOINT, FIT_FILE, CONFIG, WEIGHTS, VOCABULARY, HISTORY)
+RUN_FILES = (CHECKPOINT, FIT_FILE, CONFIG, WEIGHTS, VOCABULARY, SEEN, HISTORY)
 
 
 class OtherRun(CourseError):

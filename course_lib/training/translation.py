@@ -11,6 +11,7 @@ import torch
 
 from course_lib.data import Corpus, Vocabulary, load_corpus
 from course_lib.data.batches import EncodedPairs, TokenPair
+from course_lib.data.seen import SEEN, SeenSentences, validation_pairs
 from course_lib.decoding import Translator
 from course_lib.decoding.model_folder import model_files
 from course_lib.decoding.translator import DETAILS
@@ -69,15 +70,16 @@ def train(
         torch.manual_seed(settings.seed)
         model = Transformer(replace(recipe.model, vocab_size=len(vocabulary)))
         model = swap(model) if swap else model
-        languages = data.source_language, data.target_language
-        translator = Translator(model, vocabulary, *languages, trained_on=data.label)
+        translator = Translator.for_corpus(model, vocabulary, data)
         return TrainingResult(translator, run.train(_task(run, data, translator)).history)
 
 
 def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
     recipe, settings, model = run.recipe, run.settings, translator.model
     pairs = _encode(run, data, translator.vocabulary)
-    validation = Validation(data.val, translator.vocabulary, recipe.longest_sentence)
+    seen = SeenSentences.of(data.train)
+    unseen = validation_pairs(data, seen, settings.verbose and run.processes.leads)
+    validation = Validation(unseen, translator.vocabulary, recipe.longest_sentence)
     validate = partial(validation.measure, model, settings.pass_tokens, settings.tuned)
 
     def examples(rows: list[int], step: int, progress: float) -> list[TokenPair]:
@@ -92,7 +94,8 @@ def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
             return {}
         details = {name: getattr(translator, name) for name in DETAILS}
         details["unfinished_at_step"] = unfinished_at_step
-        return model_files(model, translator.vocabulary, details, torch.float32)
+        files = model_files(model, translator.vocabulary, details, torch.float32)
+        return files | {SEEN: seen.serialised()}
 
     return Task(
         about=data.label,

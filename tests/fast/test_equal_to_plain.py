@@ -63,6 +63,7 @@ def test_consistency_between_two_passes(make_model, make_pairs):
 
     def gradients(path, consistency):
         objective = TranslationLoss(model, 0.1, consistency)
+        objective.copies = 2
         loss = getattr(objective, path)(
             source, batch.target_input.repeat(2, 1), batch.target_output
         )
