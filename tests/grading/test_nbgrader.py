@@ -68,12 +68,12 @@ def test_a_mark_given_in_formgrader_reaches_the_export(tmp_path, work, grade, br
     answer = "It leaks. <img src=x onerror='document.title=\"run\"'> [More](javascript:alert(1))"
     notebook = work().set("explain-leak", answer).set("explain-chunks", "YOUR ANSWER HERE")
     notebook.save(given / "demoada_71_900_work.ipynb")
-    sheet.write_text("Student,ID,Section,Attention (5)\nPoints Possible,,,100\nAda,71,A,\n")
+    sheet.write_text('Student,ID,Section,Attention (5)\nPoints Possible,,,100\n"Demo, Ada",71,A,\n')
 
     def exported():
         rows, _ = grade(given, out, sheet=sheet)
         with (out / "canvas-upload.csv").open(encoding="utf-8-sig") as file:
-            return rows["demoada (71)"], list(csv.reader(file))[2][3]
+            return rows["demoada (71)"], "".join(x[-1] for x in csv.reader(file) if "71" in x)
 
     row, uploaded = exported()
     assert "6 points are pending" in row["note"] and uploaded == ""
@@ -108,7 +108,7 @@ def test_a_mark_given_in_formgrader_reaches_the_export(tmp_path, work, grade, br
     row, uploaded = exported()
     assert (row["score"], uploaded) == ("93", "93") and "pending" not in row["note"]
     with zipfile.ZipFile(out / "feedback.zip") as archive:
-        feedback = archive.read("demoada_71_900_feedback.html").decode()
+        feedback = archive.read("demoada_71_900_feedback.ipynb").decode()
     assert "Say &lt;why&gt;." in feedback and "Neat." in feedback
 
 
