@@ -44,7 +44,8 @@ def main(compared: int, sizes: list[int], keep: bool) -> None:
             print(size, runs[f"class_{size}"], flush=True)
         course = Path(temporary, str(compared))
         measure(["nbgrader", "generate_assignment", ASSIGNMENT], course)
-        stock = measure(["nbgrader", "autograde", ASSIGNMENT], course)
+        autograde = ["nbgrader", "autograde", ASSIGNMENT, "--AutogradeGuard.unconfined=True"]
+        stock = measure(autograde, course)
         clean, equal = compare_scores(course, compared)
     figures = {
         "compared": compared,

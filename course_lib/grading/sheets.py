@@ -14,9 +14,18 @@ from course_lib.grading.platforms import Student
 from course_lib.grading.tables import read_table
 from course_lib.notices import option
 
-NUMBER = re.compile(r"\d+(\.\d+)?")
+NUMBER = re.compile(r"\d+(\.\d+)?([Ee][-+]?\d+)?")
 DATE = re.compile(r"\d{4}\D.*\d[:.]\d\d")  # a year and then a time, in any language
-CANVAS_ASSIGNMENT = re.compile(r"(.*) \(\d+\)")
+CANVAS_ASSIGNMENT = re.compile(r"(.*?) ?[(（]\d+[)）]")
+# Each platform's own columns, as it spells and orders them. Any others belong at the dots.
+CANVAS_COLUMNS = [
+    *("Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Integration ID"),
+    *("Root Account", "Section", "..."),
+]
+MOODLE_COLUMNS = [
+    *("Identifier", "Full name", "...", "Grade", "Maximum Grade", "Scale", "Grade can be changed"),
+    *("Last modified (submission)", "Online text", "Last modified (grade)", "Feedback comments"),
+]
 
 Row = list[str]
 
@@ -46,16 +55,18 @@ class Sheet:
             return found if len(found) == 1 else []
         if student.platform != self.platform:
             return []
-        row = self.students.get(student.platform_id)
-        if row and self._has_name(row, student.bare_name):
+        row, name = self.students.get(student.platform_id), student.bare_name
+        if row and self._has_name(row, name):
             return [student.platform_id]
-        return self._members(student.bare_name) if self.platform == "moodle" else []
+        if self.platform == "moodle" and (members := self._members(name)):
+            return members
+        return [student.platform_id] if row and not self.name_in(row) else []
 
     def time_of(self, student: Student) -> str:
         """When Moodle says that the work was handed in. It writes a dash if nothing was."""
         if (column := self.moodle.handed_in) is None:
             return ""
-        times = (self.students[id][column].strip() for id in self.ids_of(student))
+        times = (self.students[id][column] for id in self.ids_of(student))
         return next((time for time in times if time not in ("", "-")), "")
 
     def has_own_deadline(self, student: Student) -> bool:
@@ -65,7 +76,7 @@ class Sheet:
 
     def name_in(self, row: Row) -> str:
         if self.platform == "canvas":
-            return " ".join(row[: self._named.index("id")])
+            return " ".join(row[: self.header.index("ID")]).strip()
         return row[1] if self.column > 1 else ""
 
     @cached_property
@@ -86,7 +97,7 @@ class Sheet:
         dates = [
             index
             for index in range(self.column + 1, len(self.header))
-            if all(x[index].strip() == "-" or DATE.search(x[index]) for x in self.students.values())
+            if all(x[index] == "-" or DATE.search(x[index]) for x in self.students.values())
         ]
         if len(dates) < 2:
             return MoodleColumns()
@@ -99,12 +110,10 @@ class Sheet:
 
     def _has_name(self, row: Row, name: str) -> bool:
         """Where marking is anonymous, Moodle calls everyone what the first column does."""
-        if not (listed := self.name_in(row)):
-            return True
         is_anonymous = self.platform == "moodle" and is_same_person(
             name, row[0].rstrip(" " + digits)
         )
-        return is_anonymous or is_same_person(name, listed)
+        return is_anonymous or is_same_person(name, self.name_in(row))
 
     def _members(self, group: str) -> list[str]:
         """In another language than English, the group's column is known only by what it holds."""
@@ -119,13 +128,17 @@ class Sheet:
 
 def read_sheet(path: Path, assignment: str, column: str | None) -> Sheet:
     rows, encoding = read_table(path)
-    header = rows[0] = [cell.strip() for cell in rows[0]]
-    named = [cell.casefold() for cell in header]
+    named = set(map(comparable, rows[0]))
+    if is_canvas := {"id", "section"} <= named:
+        rows = _in_order(rows, CANVAS_COLUMNS)
+    elif {"identifier", "grade"} <= named:
+        rows = _in_order(rows, MOODLE_COLUMNS)
+    header = rows[0]
     if column is not None and not (chosen := _columns_called(column, header)):
         raise CourseError(f"{path} has no column called {column!r}. It has: {', '.join(header)}.")
-    if "id" in named[:3] and "section" in named:
+    if is_canvas:
         platform: Literal["canvas", "moodle"] = "canvas"
-        ids = [_digits(row[named.index("id")], r"(\d+)(\.0+)?") for row in rows[1:]]
+        ids = [_digits(row[header.index("ID")], r"(\d+)(\.0+)?") for row in rows[1:]]
         people = [row for id, row in zip(ids, rows[1:], strict=True) if id]
         candidates = _canvas_columns(header, people, assignment) if column is None else chosen
     else:
@@ -153,9 +166,18 @@ def read_sheet(path: Path, assignment: str, column: str | None) -> Sheet:
         limits = [row[index] for row in named_so or others]
     else:
         limits = [cell for row in students.values() for cell in row[index + 1 : index + 2]]
-    maxima = {float(x) for x in limits if NUMBER.fullmatch(x.strip())}
+    maxima = {float(x) for x in limits if NUMBER.fullmatch(x)}
     out_of = maxima.pop() if len(maxima) == 1 else None  # numbers that vary are someone's grades
     return Sheet(platform, header, students, index, out_of, encoding)
+
+
+def _in_order(rows: list[Row], columns: list[str]) -> list[Row]:
+    """The platform would not import columns that have been moved or retyped."""
+    spelling = {comparable(name): name for name in columns}
+    header = [spelling.get(comparable(cell), cell) for cell in rows[0]]
+    places = [columns.index(name if name in columns else "...") for name in header]
+    order = sorted(range(len(header)), key=places.__getitem__)
+    return [[row[index] for index in order] for row in [header, *rows[1:]]]
 
 
 def _columns_called(name: str, header: list[str]) -> list[int]:
@@ -171,7 +193,7 @@ def _canvas_columns(header: list[str], rows: list[list[str]], assignment: str) -
     titles = {i: x[1] for i, cell in enumerate(header) if (x := CANVAS_ASSIGNMENT.fullmatch(cell))}
     wanted = re.sub(r"\W", "", assignment)
     named = [i for i, title in titles.items() if wanted in re.sub(r"\W", "", title.lower())]
-    is_unused = len(titles) == 1 and not any(row[i].strip() for row in rows for i in titles)
+    is_unused = len(titles) == 1 and not any(row[i] for row in rows for i in titles)
     return named or (list(titles) if is_unused else [])
 
 
@@ -182,12 +204,12 @@ def _moodle_columns(header: list[str], rows: list[list[str]]) -> list[int]:
     return [
         index
         for index in range(1, len(header) - 1)
-        if len(maxima := {row[index + 1].strip() for row in rows}) == 1
+        if len(maxima := {row[index + 1] for row in rows}) == 1
         and NUMBER.fullmatch(maxima.pop())
-        and all(NUMBER.fullmatch(row[index].strip() or "0") for row in rows)
+        and all(NUMBER.fullmatch(row[index] or "0") for row in rows)
     ]
 
 
 def _digits(cell: str, pattern: str) -> str:
-    found = re.fullmatch(pattern, cell.strip())
+    found = re.fullmatch(pattern, cell)
     return found[1] if found else ""

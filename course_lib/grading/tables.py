@@ -35,10 +35,11 @@ def read_table(path: Path) -> tuple[list[list[str]], str]:
     for row in rows:
         if any(cell.strip() for cell in row[width:]):
             raise CourseError(f"In {path}, the row of {row[0]!r} has more cells than the header.")
-    padded = [(row + [""] * width)[:width] for row in rows]
-    return [
-        [re.sub(r"^\s*(-?\d+),(\d{1,2})\s*$", r"\1.\2", x) for x in row] for row in padded
-    ], encoding
+    return [[_tidy(cell) for cell in (row + [""] * width)[:width]] for row in rows], encoding
+
+
+def _tidy(cell: str) -> str:
+    return re.sub(r"^(-?\d+),(\d{1,2})$", r"\1.\2", cell.strip())
 
 
 def _filled(row: list[str]) -> int:

@@ -24,7 +24,7 @@ def write_upload(sheet: Sheet, grades: dict[Student, Grade], path: Path, dates: 
     by_id = {id: grades[x] for x, found in ids.items() if x not in unmatched for id in found}
     rows, counts = [], Counter[str]()
     for id, row in sheet.students.items():
-        old = row[sheet.column].strip()
+        old = row[sheet.column]
         if (grade := by_id.get(id)) is None:
             continue
         if old.upper() == "EX":
@@ -63,7 +63,7 @@ def _for_canvas(sheet: Sheet, rows: list[Row]) -> list[Row]:
 
 def _comment(sheet: Sheet, row: Row, grade: Grade) -> None:
     column = sheet.moodle.comment
-    if column and (not row[column].strip() or row[column].startswith(OUR_COMMENT)):
+    if column and (not row[column] or row[column].startswith(OUR_COMMENT)):
         row[column] = f"{OUR_COMMENT}{number(grade.score)} of {number(grade.max_score)} points."
 
 

@@ -123,7 +123,7 @@ def test_a_second_upload_from_one_worksheet_is_not_stale_to_moodle(tmp_path):
 @pytest.mark.parametrize("words", [("Group", "Grade"), ("Gruppe", "Bewertung")])
 def test_a_teams_grade_goes_to_its_members_and_not_to_whoever_has_its_number(tmp_path, words):
     sheet = [
-        ["Identifier", "Full name", "Status", *words, "Maximum"],
+        ["Identifier", "Full name", "Status", *words, "Maximum grade"],
         ["Participant 12", "Sam Stranger", "", "Team B", "", "100.00"],
         ["Participant 31", "Ada Lovelace", "", "Team_A: R&D", "", "100.00"],
         ["Participant 32", "Kim Lee", "", "Team_A: R&D", "", "100.00"],
@@ -178,6 +178,27 @@ def test_a_sheet_from_excel_gives_the_same_result(tmp_path, rows, platform, how)
     dates = {}
     clean, _ = filled(tmp_path, saved(rows), grades(platform), dates=dates)
     assert filled(tmp_path, saved(rows, **how), grades(platform), dates=dates)[0] == clean
+
+
+ENGLISH = [
+    ["Identifier", "Full name", "Status", "Grade", "Maximum Grade", "Last modified (grade)"],
+    ["Participant 11", "Zoë Müller", "Submitted for grading", "", "50.00", "-"],
+]
+
+
+@pytest.mark.parametrize(("rows", "platform"), [(CANVAS, "canvas"), (ENGLISH, "moodle")])
+def test_columns_that_were_moved_or_retyped_are_uploaded_as_the_platform_wants_them(
+    tmp_path, rows, platform
+):
+    header = [cell if "(8)" in cell else cell.upper() for cell in rows[0]]
+    header = [cell.replace("STATUS", "Status") for cell in header]
+    edited = [
+        [f"{x} ".replace("50.00", "5.0E+01") for x in row[::-1]] for row in [header, *rows[1:]]
+    ]
+    dates = {}
+    clean, _ = filled(tmp_path, saved(rows), grades(platform), dates=dates)
+    again, _ = filled(tmp_path, saved(edited), grades(platform), dates=dates)
+    assert again[0] == clean[0] and again[-1][:4] == clean[-1][:4] and "45.25" in again[-1]
 
 
 def test_nobodys_grade_is_taken_for_the_maximum(tmp_path):
