@@ -2,6 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 SCRIPT_TOOLS := node_modules/.package-lock.json
+VENV_IS_USABLE := { $(BIN)/python .ci/check_python.py && $(BIN)/python -m pip -V; } >/dev/null 2>&1
+
+# With .venv off the path, or a bad .venv would supply its own replacement.
+OUTER_PYTHON := PATH="$(subst $(CURDIR)/$(BIN):,,$(PATH))" $(PYTHON)
 
 # Notebook kernels and nbgrader look for their programs on the path.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -31,16 +35,19 @@ install: $(INSTALLED)
 clean:
 	rm -rf _build
 
-# The last two steps shorten every start of Python. pip compiles no editable package, and
-# rfc3987-syntax, an optional part of jsonschema, spends over a second building a parser for IRIs
-# whenever a notebook tool is imported.
-$(INSTALLED): requirements.txt pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements.txt
+# With --no-deps, exactly the pinned list goes in. That leaves out rfc3987-syntax, an optional part
+# of jsonschema that adds a second to every import of a notebook tool. Only torch gets its own
+# dependencies, since on Linux those are the CUDA libraries of whichever build pip finds.
+$(INSTALLED): requirements.txt pyproject.toml $(BIN)/python
+	@$(VENV_IS_USABLE) || { $(OUTER_PYTHON) .ci/check_python.py && $(OUTER_PYTHON) -m venv --clear .venv; }
+	$(BIN)/python -m pip install --quiet --no-deps -r requirements.txt
+	$(BIN)/python -m pip install --quiet -c requirements.txt torch
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	$(BIN)/python -m compileall -q course_lib
-	$(BIN)/python -m pip uninstall --quiet --yes rfc3987-syntax
 	touch $@
+
+# A link to a Python that has since been removed counts as missing, so .venv is made again.
+$(BIN)/python:
 
 $(SCRIPT_TOOLS): package-lock.json
 	npm ci --silent
