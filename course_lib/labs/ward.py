@@ -15,10 +15,9 @@ from course_lib.errors import CourseError
 from course_lib.labs.faults import FAULTS, Fault, deal
 from course_lib.labs.lab import Lab
 from course_lib.labs.live import LiveFigure
-from course_lib.labs.runs import folder_name, stoppable
+from course_lib.labs.runs import folder_name, in_its_own_folder
 from course_lib.model import Transformer
 from course_lib.training import Recipe, train
-from course_lib.training.checkpoint import CHECKPOINT
 from course_lib.viz import Colour, house_figure
 
 __all__ = ["Patient", "Ward", "plot_losses", "plot_probe"]
@@ -60,23 +59,21 @@ class Ward:
             live.show(status, partial(plot_losses, histories | {name: history}))
 
         for name, fault in self._faults.items():
-            folder = ward / name
-            corpus, resume = fault.corpus(self.corpus), (folder / CHECKPOINT).exists()
-            with stoppable():
-                result = train(
-                    replace(corpus, val=[]),  # decoding a broken model would eat its time
-                    fault.recipe(self.recipe),
-                    folder,
-                    max_minutes=minutes,
-                    resume=resume,
-                    overwrite=not resume,
-                    device=self.lab.device,
-                    precision="float32",  # so that a GPU's symptoms come from the same arithmetic
-                    verbose=False,
-                    on_progress=partial(show, name),
-                    vocabulary=self.vocabulary,
-                    swap=partial(_disguised, fault),
-                )
+            corpus = fault.corpus(self.corpus)
+            train_in = partial(
+                train,
+                replace(corpus, val=[]),  # decoding a broken model would eat its time
+                fault.recipe(self.recipe),
+                max_minutes=minutes,
+                resume=True,
+                device=self.lab.device,
+                precision=self.lab.precision,
+                verbose=False,
+                on_progress=partial(show, name),
+                vocabulary=self.vocabulary,
+                swap=partial(_disguised, fault),
+            )
+            result = in_its_own_folder(name, ward / name, train_in)
             history = {key: value for key, value in result.history.items() if key != "settings"}
             patients[name] = Patient(result.translator, history, corpus.train)
         histories = {name: patient.history for name, patient in patients.items()}

@@ -86,7 +86,7 @@ def test_it_installs_and_then_has_its_settings(lab):
     assert install.source == expected.strip()
     assert settings.id == "settings"
     assert 'BUDGET = float(os.environ.get("COURSE_LAB_BUDGET", "1"))' in settings.source
-    assert f'lab = Lab("{lab.stem}", budget=BUDGET, use_drive=USE_DRIVE)' in settings.source
+    assert f'Lab("{lab.stem}", budget=BUDGET, use_drive=USE_DRIVE, device=DEVICE' in settings.source
 
 
 @each_lab
