@@ -1,5 +1,6 @@
 """For authors: collect sample answers to exercises, and assert the verdict that each gets."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -42,3 +43,15 @@ class Samples(list[Sample]):
             return answer
 
         return record
+
+    def add_slips(self, answer: Answer, *slips: tuple[str | None, str, str]) -> None:
+        """Add copies of a sample, each with one edit: a verdict, the old text and the new."""
+        [exercise] = {sample.exercise for sample in self if sample.answer is answer}
+        _, _, source = inspect.getsource(answer).partition("\n")  # all but the decorator
+        for verdict, old, new in slips:
+            assert old in source, f"{answer.__name__} has no {old!r}"
+            names = dict(answer.__globals__)
+            exec(source.replace(old, new), names)
+            slip = names[answer.__name__]
+            slip.__name__ += f" with {new!r} for {old!r}"
+            self.append(Sample(exercise, slip, verdict))

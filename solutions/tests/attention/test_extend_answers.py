@@ -78,7 +78,7 @@ def padded_queries_see_the_last_document(tokens, end_id, pad_id):
     return padding_hidden(tokens, end_id, pad_id) | torch.eye(tokens.shape[1]).bool()
 
 
-@samples.add("packed_mask", None)
+@samples.add("packed_mask", "rows-mixed")
 def first_row_for_all(tokens, end_id, pad_id):
     return nested_loops(tokens[:1], end_id, pad_id).expand(len(tokens), -1, -1)
 
@@ -141,7 +141,7 @@ def everything_large(names, width):
     return 100 * wanted, 100 * mine, 100 * load
 
 
-@samples.add("lookup_weights", None)
+@samples.add("lookup_weights", "matrices-transposed")
 def shaped_like_linear_layers(names, width):
     return [matrix.T for matrix in both_large(names, width)]
 
@@ -295,7 +295,7 @@ def keeps_chunks_in_a_large_buffer(q, k, v, state):
 kept = []
 
 
-@samples.add("attend_to_chunk", None)
+@samples.add("attend_to_chunk", "state-misread")
 def keeps_chunks_in_a_global(q, k, v, state):
     if state is None:
         kept.clear()

@@ -158,14 +158,14 @@ def written_to_the_dictionary(block, head):
     return new
 
 
-@samples.add("remove_head", None)
+@samples.add("remove_head", "heads-not-counted-down")
 def count_not_updated(block, head):
     new = in_a_copy(block, head)
     new.heads = block.heads
     return new
 
 
-@samples.add("remove_head", None)
+@samples.add("remove_head", "values-cut-in-the-wrong-place")
 def values_of_the_first_heads(block, head):
     new = in_a_copy(block, head)
     new.value = in_a_copy(block, block.heads - 1).value
@@ -244,14 +244,14 @@ def nothing_to_do(block, d_k, d_v):
     return block if (d_k, d_v) == widths(block) else keys_scaled(block, d_k, d_v)
 
 
-@samples.add("widen_heads", None)
+@samples.add("widen_heads", "new-biases-speak")
 def new_values_keep_a_bias(block, d_k, d_v):
     new = keys_scaled(block, d_k, d_v)
     new.value.bias.data[new.value.bias == 0] = 1
     return new
 
 
-@samples.add("widen_heads", None)
+@samples.add("widen_heads", "widths-not-passed")
 def widths_swapped(block, d_k, d_v):
     return MultiHeadAttention(block.query.in_features, block.heads, d_k=d_v, d_v=d_k)
 

@@ -51,7 +51,7 @@ def stretched(rows, columns, d):
     return in_alternate_columns(32, 32, d)[a][:, b]
 
 
-@samples.add("grid_positions", None)
+@samples.add("grid_positions", "axis-favoured")
 def in_a_line_of_the_widest_grid(rows, columns, d):
     return reshaped(32, 32, d)[:rows, :columns]
 
@@ -61,7 +61,7 @@ def a_random_table(rows, columns, d):
     return F.normalize(torch.randn(32, 32, d), dim=-1)[:rows, :columns] * math.sqrt(d / 2)
 
 
-@samples.add("grid_positions", None)
+@samples.add("grid_positions", "grid-flattened")
 def flattened(rows, columns, d):
     return in_alternate_columns(rows, columns, d).flatten(0, 1)
 
@@ -137,12 +137,12 @@ def two_aranges(q, k, v, slopes, mask=None):
     return attend(q, k, v, -slopes.view(-1, 1, 1) * distance, mask)
 
 
-@samples.add("alibi_attention", None)
+@samples.add("alibi_attention", "slopes-miss-their-heads")
 def first_slope_for_all(q, k, v, slopes, mask=None):
     return attend(q, k, v, -slopes[0] * offsets(q, k).abs(), mask)
 
 
-@samples.add("alibi_attention", None)
+@samples.add("alibi_attention", "distance-squared")
 def squared_distance(q, k, v, slopes, mask=None):
     return attend(q, k, v, -slopes.view(-1, 1, 1) * offsets(q, k) ** 2, mask)
 

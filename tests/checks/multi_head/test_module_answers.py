@@ -345,7 +345,7 @@ class OneVariable(Mine):
         return weights @ v, weights
 
 
-@answer(None)
+@answer("another-rate")
 class FixedRate(Mine):
     def adjust(self, d_model):
         self.drop = nn.Dropout(0.1)

@@ -164,14 +164,14 @@ class InPlace(Stored):
         return x
 
 
-@sample(None)
+@sample("first-table-kept")
 class TableCutForGood(Stored):
     def forward(self, x):
         self.pe = self.pe[: x.size(1)]
         return x + self.pe
 
 
-@sample(None)
+@sample("table-too-short")
 class TooShort(Stored):
     def keep(self, table):
         self.register_buffer("pe", table[:512])

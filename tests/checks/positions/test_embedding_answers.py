@@ -145,7 +145,7 @@ class VarianceAsStd(Indexed):
         return nn.Parameter(torch.normal(0, 1 / d, (vocab_size, d)))
 
 
-@sample(None)
+@sample("starts-positive")
 class NeverNegative(Indexed):
     def new_table(self, vocab_size, d):
         return nn.Parameter(torch.rand(vocab_size, d) / d**0.5)

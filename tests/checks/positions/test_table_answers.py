@@ -142,7 +142,7 @@ def unsqueezed(n, d):
     return through_exp_and_log(n, d).unsqueeze(0)
 
 
-@sample(None)
+@sample("wrong-speeds")
 def brackets_missing(n, d):
     return from_angles(lambda p, j: p / 10000**2 * (j // 2) / d, n, d)
 

@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
@@ -141,12 +142,6 @@ def apart(scores: list[Tensor], share: Callable[[Tensor, list[Tensor]], float]) 
     return torch.cat([chunk.softmax(-1) * share(chunk, scores) for chunk in scores], dim=-1)
 
 
-def shifted_apart(scores: list[Tensor], running: bool) -> Tensor:
-    peaks = [chunk.amax(-1, keepdim=True) for chunk in scores]
-    shifts = accumulate(peaks, torch.maximum) if running else peaks
-    return together([chunk - shift for chunk, shift in zip(scores, shifts, strict=True)])
-
-
 def half_shifted_apart(scores: list[Tensor], above: bool) -> Tensor:
     """The shifts disagree on one side of the fraction, above the line or below it."""
     peaks = accumulate((chunk.amax(-1, keepdim=True) for chunk in scores), torch.maximum)
@@ -157,12 +152,23 @@ def half_shifted_apart(scores: list[Tensor], above: bool) -> Tensor:
     return top.exp() / bottom.exp().sum(-1, keepdim=True)
 
 
+def misshifted(scores: list[Tensor], shift: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """`shift` gives what a chunk is out by, from its own peak and the highest so far."""
+    peaks = [chunk.amax(-1, keepdim=True) for chunk in scores]
+    shifts = map(shift, peaks, accumulate(peaks, torch.maximum))
+    return together([chunk - each for chunk, each in zip(scores, shifts, strict=True)])
+
+
+def agreements(case: Case, results: Tensors, weigh: Weigh) -> list[bool]:
+    """For each chunk, whether the output is what these weights would give."""
+    theirs = outputs(case.arguments, weigh)
+    return [close(results[name], output, case.tolerance) for name, output in theirs.items()]
+
+
 def weighs_like(*ways: Weigh) -> Sign:
     def sign(case: Case, results: Tensors) -> bool:
-        return any(
-            all(close(results[name], output, case.tolerance) for name, output in theirs.items())
-            for theirs in (outputs(case.arguments, way) for way in ways)
-        )
+        is_right = all(agreements(case, results, together))
+        return not is_right and any(all(agreements(case, results, way)) for way in ways)
 
     return sign
 
@@ -174,6 +180,29 @@ def is_not_scaled(case: Case, results: Tensors) -> bool:
 
 def overflows(case: Case, results: Tensors) -> bool:
     return case.part == "extreme" and not all(each.isfinite().all() for each in results.values())
+
+
+def has_another_scale(case: Case, results: Tensors) -> bool:
+    d_k, d_v = (case.arguments[name].size(-1) for name in ("key", "value"))
+    factors = [d_k**-0.5, d_k, (d_k / d_v) ** 0.5]
+    return weighs_like(*(partial(together, factor=each) for each in factors))(case, results)
+
+
+def goes_wrong_later(case: Case, results: Tensors) -> bool:
+    first, *later = agreements(case, results, together)
+    return first and not all(later)
+
+
+def has_the_wrong_total(case: Case, results: Tensors) -> bool:
+    """Every query's output points the right way, whatever its length."""
+    pairs = [(results[name], right) for name, right in outputs(case.arguments, together).items()]
+    directions = [[F.normalize(each, dim=-1) for each in pair] for pair in pairs]
+    is_wrong = not all(agreements(case, results, together))
+    return is_wrong and all(close(yours, right, case.tolerance) for yours, right in directions)
+
+
+def has_another_shape(case: Case, results: Tensors) -> bool:
+    return any(results[x].shape != right.shape for x, right in (case.expected or {}).items())
 
 
 MISTAKES = [
@@ -208,7 +237,9 @@ MISTAKES = [
         "A shift cancels out of a softmax only when every score in the row has had the same one.",
         "softmax",
         sign=weighs_like(
-            partial(shifted_apart, running=True), partial(shifted_apart, running=False)
+            partial(misshifted, shift=lambda own, highest: highest),
+            partial(misshifted, shift=lambda own, highest: own),
+            partial(misshifted, shift=lambda own, highest: own - highest),
         ),
     ),
     Mistake(
@@ -232,6 +263,87 @@ MISTAKES = [
         "whatever order its scores come, no exponential may overflow and not all may round to 0.",
         "softmax",
         sign=overflows,
+    ),
+    Mistake(
+        "another-scale",
+        "The chunks are combined correctly, but the dot products have the wrong scale. They should "
+        "be divided by √d_k, once.",
+        "attention-scale",
+        sign=has_another_scale,
+    ),
+    Mistake(
+        "rescaled-the-wrong-way",
+        "When the shift rises, your stored sums grow. Exponentials get smaller when more is "
+        "subtracted from their scores, so your factor is upside down.",
+        "softmax",
+        sign=weighs_like(partial(misshifted, shift=lambda own, highest: 2 * highest)),
+    ),
+    Mistake(
+        "not-finite-from-the-start",
+        "The very first chunk gives NaN or infinity, on ordinary scores. Work through it with your "
+        "starting values: infinity times 0, infinity less infinity and 0 / 0 are all NaN.",
+        "softmax",
+        sign=lambda case, results: not results["output after chunk 1"].isfinite().all(),
+    ),
+    Mistake(
+        "total-not-carried",
+        "Your sum of weighted values is right, and so is the first chunk. After that, what you "
+        "divide by is not the total over all the keys so far.",
+        "softmax",
+        sign=lambda case, results: (
+            goes_wrong_later(case, results) and has_the_wrong_total(case, results)
+        ),
+        part="single",
+    ),
+    Mistake(
+        "wrong-total",
+        "Your sum of weighted values is right, but even in the first chunk you do not divide it by "
+        "the total of the weights. Look at the division, the axis of the total, and what it starts "
+        "from.",
+        "softmax",
+        sign=has_the_wrong_total,
+        part="single",
+    ),
+    Mistake(
+        "state-misread",
+        "The first chunk is right, so the fault is in what you carry over: the earlier keys come "
+        "back with the wrong weight. Check that all of it is in the state, up to date and not yet "
+        "divided, and that you unpack it in the order in which you pack it.",
+        "softmax",
+        sign=goes_wrong_later,
+        part="single",
+    ),
+    Mistake(
+        "shapes-not-lined-up",
+        "Two of your tensors do not line up. A total or a largest score is taken along the keys, "
+        "and keeps that axis so that it can broadcast. The keys and the values enter by matrix "
+        "products.",
+        "softmax",
+        error="The size of tensor a",
+        misshapen=has_another_shape,
+        part="single",
+    ),
+    Mistake(
+        "pair-swapped",
+        "You return the state first. The order is the output and then the state.",
+        "softmax",
+        error=r"returned a tuple of \((tuple|list|dict), Tensor\)",
+    ),
+    Mistake(
+        "state-required",
+        "Your code assumes that there is a state. For the first chunk, it is None.",
+        "softmax",
+        error="cannot unpack non-iterable NoneType|'NoneType' object is not subscriptable",
+    ),
+    Mistake(
+        "leading-axes",
+        "One sequence works, and a batch does not. Some step counts its axes from the front, "
+        "reverses them all or drops one, and there may be any number in front of the last two.",
+        "attention-equation",
+        error="RuntimeError|IndexError|ValueError",
+        sign=lambda case, results: not all(agreements(case, results, together)),
+        misshapen=has_another_shape,
+        part="batched",
     ),
 ]
 

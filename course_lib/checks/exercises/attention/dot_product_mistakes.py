@@ -61,6 +61,16 @@ def returns_scores(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | Non
     return attention(query, key, value, mask)[0], scores.scaled(query, key)
 
 
+def blending(way: Answer) -> Answer:
+    """The right weights. `way` makes the output from them, the unmasked scores and the values."""
+
+    def model(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
+        _, weights = attention(query, key, value, mask)
+        return way(weights, scores.scaled(query, key), value), weights
+
+    return model
+
+
 def dropping(rate: float, *, of_output: bool) -> Answer:
     """Dropout that the returned weights do not show. Every probe draws the same random numbers."""
 
@@ -100,7 +110,6 @@ MISTAKES = [
     *(
         replace(mistake, models=[partial(attention, score=model) for model in mistake.models])
         for mistake in scores.MISTAKES
-        if mistake.name != "queries-and-keys-swapped"
     ),
     Mistake(
         "scaled-by-d_v",
@@ -162,6 +171,44 @@ MISTAKES = [
         "it gets back.",
         "soft-lookup",
         models=[lambda query, key, value, mask=None: attention(query, key, key, mask)],
+    ),
+    Mistake(
+        "blends-queries",
+        "You multiply the weights by the queries. It is the values that are blended.",
+        "soft-lookup",
+        models=[lambda query, key, value, mask=None: attention(query, key, query, mask)],
+    ),
+    Mistake(
+        "blends-with-scores",
+        "Your weights are right, but it is the scores that you multiply the values by.",
+        "attention-equation",
+        models=[blending(lambda weights, scores, value: scores @ value)],
+    ),
+    Mistake(
+        "blend-misarranged",
+        "Your last step is not the matrix product of the weights, with a row for each query, and "
+        "the values, with a row for each key. Look at the operator, the order and any transpose.",
+        "attention-equation",
+        models=[
+            blending(lambda weights, scores, value: weights * value),
+            blending(lambda weights, scores, value: value @ weights),
+            blending(lambda weights, scores, value: weights.mT @ value),
+            blending(lambda weights, scores, value: weights @ value.mT),
+        ],
+    ),
+    Mistake(
+        "softmax-twice",
+        "You take the softmax twice. The second flattens the weights, and gives some back to "
+        "hidden keys.",
+        "softmax",
+        models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
+    ),
+    Mistake(
+        "log-weights",
+        "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the "
+        "weights themselves.",
+        "softmax",
+        models=weighing(lambda scores: scores.log_softmax(-1)),
     ),
     Mistake(
         "mask-ignored",
@@ -251,8 +298,8 @@ MISTAKES = [
     ),
     Mistake(
         "mask-as-condition",
-        "A tensor of many values cannot be the condition of an `if`. To learn whether a mask was "
-        "given, compare it with None.",
+        "A tensor of many values has no one truth value, which `if` and `not` ask for. To learn "
+        "whether a mask was given, compare it with None. To negate it, use `~`.",
         "attention-masks",
         error="Boolean value of Tensor with more than one",
     ),
@@ -265,9 +312,10 @@ MISTAKES = [
     ),
     Mistake(
         "mask-required",
-        "Your code assumes that there is a mask. When `mask` is None, every key may be attended.",
+        "Your code uses the mask when there is none. When `mask` is None, every key may be "
+        "attended.",
         "attention-masks",
-        error=r"unary ~: 'NoneType'|masked_fill_?\(\) received an invalid .* got \((bool|NoneType)",
+        error=r"unary ~: 'NoneType'|(masked_fill_?|where)\(\) received an .* got \((bool|NoneType)",
     ),
     Mistake(
         "dropout",

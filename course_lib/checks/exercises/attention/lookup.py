@@ -108,6 +108,26 @@ def copies_something_else(case: Case, results: Tensors) -> bool:
     return case.part == "copied" and favours(attend(case, results)[1], case.context["source"])
 
 
+def avoids_the_wanted(case: Case, results: Tensors) -> bool:
+    return favours(-attend(case, results)[1].clamp(min=1e-300).log(), case.context["source"])
+
+
+def matches_on_the_payload(case: Case, results: Tensors) -> bool:
+    names, width = case.arguments.values()
+    return any(results[name][names : names + width].any() for name in ("w_query", "w_key"))
+
+
+def has_shapes(test: Callable[[list[tuple[int, ...]], int, int], bool]) -> Sign:
+    """A sign in three matrices. `test` takes their shapes, d_model and the payload's width."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        shapes = [tuple(matrix.shape) for matrix in results.values()]
+        sizes = case.context["x"].size(1), case.arguments["width"]
+        return all(len(shape) == 2 for shape in shapes) and test(shapes, *sizes)
+
+    return sign
+
+
 MISTAKES = [
     Mistake(
         "uniform",
@@ -143,6 +163,45 @@ MISTAKES = [
         "position's payload. What is brought back depends on `w_value` alone.",
         "soft-lookup",
         sign=copies_something_else,
+    ),
+    Mistake(
+        "wanted-avoided",
+        "The wanted position gets the least weight, so a match lowers the score. It should raise "
+        "it.",
+        "soft-lookup",
+        sign=avoids_the_wanted,
+    ),
+    Mistake(
+        "payload-in-the-scores",
+        "Your query or key reads the payload's columns, which say nothing about names. The fields "
+        "come in this order: my name, my payload, the name I want.",
+        "soft-lookup",
+        sign=matches_on_the_payload,
+        part="found",
+    ),
+    Mistake(
+        "matrices-transposed",
+        "A matrix is transposed. All three multiply `x` from the right, so each has a row for "
+        "every column of `x`.",
+        "attention-equation",
+        misshapen=has_shapes(
+            lambda shapes, d_model, width: any(x[1] == d_model != x[0] for x in shapes)
+        ),
+    ),
+    Mistake(
+        "d_model-miscounted",
+        "Your matrices have the wrong number of rows. A vector holds two names and a payload, and "
+        "each of its numbers needs a row.",
+        "attention-equation",
+        misshapen=has_shapes(lambda shapes, d_model, width: d_model not in shapes[0]),
+    ),
+    Mistake(
+        "value-width",
+        "Your values do not have the payload's width, so the output cannot be the payload alone.",
+        "soft-lookup",
+        misshapen=has_shapes(
+            lambda shapes, d_model, width: shapes[2][0] == d_model and shapes[2][1] != width
+        ),
     ),
 ]
 

@@ -73,6 +73,20 @@ CAUSAL = Exercise(
             models=[lambda n: torch.ones(n, n, dtype=torch.bool)],
         ),
         Mistake(
+            "itself-alone",
+            "Each position can attend only to itself. It should see all the earlier positions too.",
+            "attention-masks",
+            models=[lambda n: torch.eye(n, dtype=torch.bool)],
+        ),
+        Mistake(
+            "positions-not-crossed",
+            "You compare the positions with themselves, one by one, and get a single line. To "
+            "compare every query with every key, one must be a column and the other a row.",
+            "attention-masks",
+            misshapen=lambda case, results: results["mask"].squeeze().dim() == 1,
+            part="pattern",
+        ),
+        Mistake(
             "additive",
             "You return numbers to be added to the scores. That is a different convention, which "
             "PyTorch also uses. Here a mask is boolean, and True means “may attend”.",

@@ -7,7 +7,7 @@ properties that are necessary without being a recipe.
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.attention.masks import PAD_ID_ASSUMED
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import picture, sizes
@@ -158,6 +158,48 @@ def padding_sees_others(case: Case, results: Tensors) -> bool:
     return is_wrong_only_in_padded_rows(case, results) and bool((seen > 1).any())
 
 
+def isolates_end_tokens(case: Case, results: Tensors) -> bool:
+    is_end = case.arguments["tokens"][:, 1:] == case.arguments["end_id"]
+    return torch.equal(sees_previous(results), ~is_end & ~after_end(case))
+
+
+def ends_late(case: Case, results: Tensors) -> bool:
+    seen = sees_previous(results)
+    return bool(seen[:, 0].all()) and torch.equal(seen[:, 1:], ~after_end(case)[:, :-1])
+
+
+def isolates_the_first_token(case: Case, results: Tensors) -> bool:
+    seen = sees_previous(results)
+    return not seen[:, 0].any() and torch.equal(seen[:, 1:], ~after_end(case)[:, 1:])
+
+
+def mixes_rows(case: Case, results: Tensors) -> bool:
+    """Rows after the first go wrong, or the first has no documents although others have."""
+    seen, wanted = sees_previous(results), ~after_end(case)
+    if seen[0].all():
+        return len(seen) == 1 or not seen.all()
+    return torch.equal(seen[0], wanted[0]) and not torch.equal(seen, wanted)
+
+
+def has_shape(*axes: int) -> Sign:
+    """A sign: the mask has these axes of the tokens' shape."""
+    return lambda case, results: (
+        list(results["mask"].shape) == [case.arguments["tokens"].size(axis) for axis in axes]
+    )
+
+
+def shares_end_tokens(case: Case, results: Tensors) -> bool:
+    two_back = results["mask"].diagonal(offset=-2, dim1=1, dim2=2)
+    return bool(sees_previous(results).all()) and torch.equal(two_back, ~after_end(case)[:, 1:])
+
+
+def skips_positions(case: Case, results: Tensors) -> bool:
+    """Some queries have no key at all, and the others are right."""
+    is_filled = results["mask"].any(dim=-1)
+    right = case.expected["mask"] if case.expected else results["mask"]
+    return not is_filled.all() and torch.equal(results["mask"][is_filled], right[is_filled])
+
+
 MISTAKES = [
     Mistake(
         "inverted",
@@ -204,6 +246,61 @@ MISTAKES = [
         "document, and you make it the first of the next.",
         "attention-masks",
         sign=ends_early,
+    ),
+    Mistake(
+        "positions-skipped",
+        "Some positions are never filled in, and attend to nothing. Look at where your loops start "
+        "and stop, and at whether you return from inside one.",
+        "attention-masks",
+        sign=skips_positions,
+        part="documents",
+    ),
+    Mistake(
+        "end-token-shared",
+        "Each document can also see the end token of the one before. It should start just after "
+        "that token.",
+        "attention-masks",
+        sign=shares_end_tokens,
+        part="documents",
+    ),
+    Mistake(
+        "end-token-alone",
+        "You put each end token in a document of its own. It belongs to the document that it "
+        "closes.",
+        "attention-masks",
+        sign=isolates_end_tokens,
+        part="documents",
+    ),
+    Mistake(
+        "documents-end-late",
+        "Your documents change one position too late, so the first token of each can read the "
+        "document before.",
+        "attention-masks",
+        sign=ends_late,
+        part="documents",
+    ),
+    Mistake(
+        "first-token-alone",
+        "The first token of a row is cut off from the rest of its document. A shift by `roll` does "
+        "that: it brings the last entry round to the front.",
+        "attention-masks",
+        sign=isolates_the_first_token,
+        part="documents",
+    ),
+    Mistake(
+        "rows-mixed",
+        "Your documents do not follow each row's own end tokens. Each row has to be counted along "
+        "its length and from a fresh start, and not down the batch or from another row.",
+        "attention-masks",
+        sign=mixes_rows,
+        part="documents",
+    ),
+    Mistake(
+        "no-batch-axis",
+        "You return one square for the whole batch. The documents end in different places in each "
+        "row, so each needs a square of its own.",
+        "attention-masks",
+        misshapen=has_shape(1, 1),
     ),
     Mistake(
         "padding-sees-nothing",

@@ -121,6 +121,39 @@ MISTAKES = [
         ],
     ),
     Mistake(
+        "entry-by-entry",
+        "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet "
+        "every key, and that is a matrix product.",
+        "attention-equation",
+        models=[
+            lambda query, key: query * key.mT / math.sqrt(query.size(-1)),
+            lambda query, key: query * key / math.sqrt(query.size(-1)),
+            lambda query, key: (query * key).sum(-1) / math.sqrt(query.size(-1)),
+        ],
+    ),
+    Mistake(
+        "queries-transposed",
+        "You transpose the queries. They should stay as rows, and it is the keys that become "
+        "columns.",
+        "attention-equation",
+        models=[
+            lambda query, key: query.mT @ key / math.sqrt(query.size(-1)),
+            lambda query, key: query.mT @ key.mT / math.sqrt(query.size(-1)),
+        ],
+    ),
+    Mistake(
+        "rounded-down",
+        "You divide with `//`, which rounds every score down to a whole number.",
+        "attention-scale",
+        models=[lambda query, key: scaled(query, key).floor()],
+    ),
+    Mistake(
+        "root-of-everything",
+        "You take the root of the whole fraction. Only d_k is under it.",
+        "attention-scale",
+        models=[lambda query, key: (query @ key.mT / query.size(-1)).sqrt()],
+    ),
+    Mistake(
         "root-of-a-number",
         "`torch.sqrt` takes a tensor, and the size of an axis is a plain Python number.",
         "attention-scale",
@@ -145,6 +178,12 @@ EXERCISE = Exercise(
     reference=scaled,
     mistakes=[
         *MISTAKES,
+        Mistake(
+            "softmax-included",
+            "You return weights. The scores are what goes into the softmax, which comes later.",
+            "attention-equation",
+            models=[lambda query, key: scaled(query, key).softmax(-1)],
+        ),
         Mistake("another-scale", ANOTHER_SCALE, "attention-scale", sign=has_another_scale),
     ],
     forbidden=["scaled_dot_product_attention"],

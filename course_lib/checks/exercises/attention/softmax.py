@@ -31,6 +31,7 @@ def cases(generator: Generator) -> list[Case]:
         case("any", "a softmax along the middle axis", cube, 1),
         case("any", "a softmax along the first of three axes", cube, -3),
         case("extreme", "a row of large scores", floats([[1000, 1001, 1002]])),
+        case("extreme", "scores that only just overflow", floats([[84, 85, 86, 89]])),
         case("extreme", "a row of very negative scores", floats([[-1000, -1001, -1002]])),
         case("extreme", "a row with a wide range", floats([[-2000, 0, 999, 1000]])),
         case("extreme", "a row with a hidden key", floats([[1, -math.inf, 2, 0]])),
@@ -75,6 +76,21 @@ def over_everything_after_shift(scores: Tensor, dim: int) -> Tensor:
     return over_everything(scores - largest(scores, dim), dim)
 
 
+def shares(amounts: Tensor, dim: int) -> Tensor:
+    return amounts / amounts.sum(dim, keepdim=True)
+
+
+def with_epsilon(epsilon: float) -> Answer:
+    return fraction(lambda raw, shifted, total: shifted.exp() / (total(shifted.exp()) + epsilon))
+
+
+def fraction(way: Callable[[Tensor, Tensor, Answer], Tensor]) -> Answer:
+    """`way` takes the scores, the same after the shift, and a function that adds up each row."""
+    return lambda scores, dim: way(
+        scores, scores - largest(scores, dim), lambda x: x.sum(dim, keepdim=True)
+    )
+
+
 ONE_SHIFT = (
     "You shift every row by the largest score in the whole tensor. A row that lies far below "
     "that score becomes 0 / 0. Each row needs a shift of its own."
@@ -103,6 +119,8 @@ MISTAKES = [
         models=[
             shifted_by(lambda scores, dim: scores.mean(dim, keepdim=True)),
             shifted_by(lambda scores, dim: scores.amin(dim, keepdim=True)),
+            shifted_by(lambda scores, dim: scores.sum(dim, keepdim=True)),
+            shifted_by(lambda scores, dim: scores.argmax(dim, keepdim=True)),
             shifted_by(lambda scores, dim: -largest(scores, dim)),
         ],
     ),
@@ -136,6 +154,10 @@ MISTAKES = [
             lambda scores, dim: scores.softmax(1),
             shifted_by(lambda scores, dim: largest(scores, -1)),
             summed_along_the_last_axis,
+            lambda scores, dim: shares((scores - largest(scores, dim)).exp(), 0),
+            lambda scores, dim: shares((scores - largest(scores, dim)).exp(), 1),
+            shifted_by(lambda scores, dim: largest(scores, 0)),
+            shifted_by(lambda scores, dim: largest(scores, 1)),
         ],
     ),
     Mistake(
@@ -150,7 +172,7 @@ MISTAKES = [
         "You divide the scores themselves by their sum. Scores can be negative or add up to 0, "
         "which is why the softmax first makes them positive.",
         "softmax",
-        models=[lambda scores, dim: scores / scores.sum(dim, keepdim=True)],
+        models=[shares, fraction(lambda raw, shifted, total: shifted / total(shifted))],
     ),
     Mistake(
         "not-normalised",
@@ -161,6 +183,74 @@ MISTAKES = [
             lambda scores, dim: scores.exp(),
             lambda scores, dim: (scores - largest(scores, dim)).exp(),
         ],
+    ),
+    Mistake(
+        "half-shifted",
+        "You shift the scores on one side of the fraction and not on the other. A shift cancels "
+        "only if it is the same above and below the line.",
+        "softmax",
+        models=[
+            fraction(lambda raw, shifted, total: shifted.exp() / total(raw.exp())),
+            fraction(lambda raw, shifted, total: raw.exp() / total(shifted.exp())),
+        ],
+    ),
+    Mistake(
+        "total-of-scores",
+        "You divide the exponentials by the total of the scores, or by its exponential. The "
+        "weights add up to 1 only if the divisor is the total of the exponentials themselves.",
+        "softmax",
+        models=[
+            fraction(lambda raw, shifted, total: shifted.exp() / total(raw)),
+            fraction(lambda raw, shifted, total: shifted.exp() / total(shifted)),
+            fraction(lambda raw, shifted, total: shifted.exp() / total(shifted).exp()),
+        ],
+    ),
+    Mistake(
+        "shifted-too-late",
+        "You subtract the largest value after taking the exponential. Only a shift of the scores "
+        "themselves cancels out of the fraction.",
+        "softmax",
+        models=[
+            lambda scores, dim: shares(scores.exp() - largest(scores, dim), dim),
+            lambda scores, dim: shares(scores.exp() - largest(scores.exp(), dim), dim),
+        ],
+    ),
+    Mistake(
+        "divided-by-largest",
+        "You divide the scores by the largest. That changes the gaps between them, which decide "
+        "the weights. Subtracting a number leaves the gaps as they are.",
+        "softmax",
+        models=[lambda scores, dim: shares((scores / largest(scores, dim)).exp(), dim)],
+    ),
+    Mistake(
+        "scores-negated",
+        "The lowest score gets the most weight, so your scores have changed sign. Look at the "
+        "order of your subtraction.",
+        "softmax",
+        models=[lambda scores, dim: (-scores).softmax(dim)],
+    ),
+    Mistake(
+        "logarithms",
+        "You return the logarithms of the weights. The weights themselves are positive.",
+        "softmax",
+        models=[torch.log_softmax],
+    ),
+    Mistake(
+        "total-misused",
+        "You find the total of the exponentials, but do not divide them by it: you multiply, or "
+        "have the fraction upside down.",
+        "softmax",
+        models=[
+            fraction(lambda raw, shifted, total: shifted.exp() * total(shifted.exp())),
+            fraction(lambda raw, shifted, total: total(shifted.exp()) / shifted.exp()),
+        ],
+    ),
+    Mistake(
+        "epsilon-added",
+        "You add a small number to the total, so the weights add up to less than 1. After the "
+        "shift, one exponential is 1, and the total cannot be 0.",
+        "softmax",
+        models=[with_epsilon(10.0**-power) for power in (1, 2, 3)],
     ),
     Mistake(
         "maximum-is-a-pair",

@@ -8,10 +8,21 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Case, Tensors
+from course_lib.checks.exercise import Case, Mistake, Tensors
 from course_lib.checks.inputs import floats
 from course_lib.checks.modules import draw_parameters
 from course_lib.model import MultiHeadAttention, scaled_dot_product_attention
+
+WIDTHS_ASSUMED = Mistake(
+    "widths-assumed",
+    "Your code works while d_k and d_v are both d_model / heads, and only then. Read each "
+    "width from the shape of its own layer, and use d_v for the values and the output layer.",
+    "multi-head-module",
+    error="RuntimeError|IndexError|CourseError",
+    sign=lambda case, results: True,
+    misshapen=lambda case, results: True,
+    part="widths",
+)
 
 
 def blank_block(

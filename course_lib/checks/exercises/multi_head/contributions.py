@@ -12,6 +12,7 @@ from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.multi_head.blocks import (
+    WIDTHS_ASSUMED,
     build,
     drawn_block,
     legible_block,
@@ -117,11 +118,14 @@ def belong_to_their_heads(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
+def in_proportion(terms: Tensor, weights: Tensor) -> bool:
+    return close(terms * weights.roll(1, 2), terms.roll(1, 2) * weights, TOLERANCE)
+
+
 def follow_the_weights(case: Case, results: Tensors) -> Failure | None:
     terms = results["contributions"]
     weights = original_results(case)["weights"].unsqueeze(-1)
-    in_proportion = close(terms * weights.roll(1, 2), terms.roll(1, 2) * weights, TOLERANCE)
-    if in_proportion and (terms * (weights == 0)).abs().max() < 1e-6:
+    if in_proportion(terms, weights) and (terms * (weights == 0)).abs().max() < 1e-6:
         return None
     statement = (
         "In one head, a key's contribution to each query should be in proportion to the weight "
@@ -162,6 +166,41 @@ def ignores_the_mask(case: Case, results: Tensors) -> bool:
     return mask_matters and close(total(case, results), unmasked, TOLERANCE)
 
 
+def skips_the_value_layer(case: Case, results: Tensors) -> bool:
+    parameters = case.arguments["parameters"]
+    keys = {f"value.{kind}": parameters[f"key.{kind}"] for kind in ("weight", "bias")}
+    context = without_biases(value=torch.eye(len(parameters["output.bias"])))
+    blocks = ({**case.arguments, "parameters": parameters | each} for each in (keys, context))
+    return any(close(total(case, results), output_of(each), TOLERANCE) for each in blocks)
+
+
+def is_not_weighted(case: Case, results: Tensors) -> bool:
+    terms, weights = results["contributions"], original_results(case)["weights"].unsqueeze(-1)
+    weighted = {"contributions": terms * weights}
+    return not add_up_to_the_output(case, weighted)
+
+
+def carries_the_wrong_vectors(case: Case, results: Tensors) -> bool:
+    return not follow_the_weights(case, results) and bool(results["contributions"].any())
+
+
+def has_shape(*axes: str) -> Sign:
+    """A sign: the terms have one of these shapes, spelt with a letter for each axis."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        (b, q, d), k = case.arguments["x"].shape, case.arguments["context"].size(1)
+        size = {"b": b, "h": case.arguments["heads"], "q": q, "k": k, "d": d}
+        return results["contributions"].shape in [tuple(map(size.get, each)) for each in axes]
+
+    return sign
+
+
+def follows_one_head(case: Case, results: Tensors) -> bool:
+    tables = original_results(case)["weights"].unsqueeze(-1).split(1, dim=1)
+    follows_one = any(in_proportion(results["contributions"], each) for each in tables)
+    return follows_one and bool(follow_the_weights(case, results))
+
+
 MISTAKES = [
     Mistake(
         "output-bias-counted",
@@ -188,6 +227,67 @@ MISTAKES = [
         "Your terms add up to the output that the block would give without the mask.",
         "multi-head-masks",
         sign=ignores_the_mask,
+    ),
+    Mistake(
+        "no-output-projection",
+        "Your terms are the weighted values as they leave the heads. What they add to the output "
+        "has been through the output layer's weight as well.",
+        "multi-head-equation",
+        sign=fits_a_block_with("output.weight", lambda weight: torch.eye(*weight.shape)),
+    ),
+    Mistake(
+        "values-from-another-layer",
+        "Your values do not come from the value layer: you use the keys, or the context as it is.",
+        "multi-head-module",
+        sign=skips_the_value_layer,
+        part="single",
+    ),
+    Mistake(
+        "not-weighted",
+        "You leave out the attention weights. A key adds only as much of its value as the query's "
+        "weight for it allows.",
+        "multi-head-equation",
+        sign=is_not_weighted,
+    ),
+    Mistake(
+        "one-head-weights",
+        "Every head's terms follow the attention weights of one and the same head. Each has a "
+        "table of its own.",
+        "multi-head-equation",
+        sign=follows_one_head,
+        part="several",
+    ),
+    Mistake(
+        "wrong-slice",
+        "One head works. With several, a head's values are cut from the wrong places, or meet the "
+        "wrong part of the output layer's weight. Each head has one unbroken slice of that layer's "
+        "inputs.",
+        "multi-head-split",
+        sign=carries_the_wrong_vectors,
+        part="several",
+    ),
+    Mistake(
+        "axis-lost",
+        "Your terms have no axis for the keys or for the heads, as after a sum or a `cat`. Each "
+        "term should be kept apart.",
+        "multi-head-equation",
+        misshapen=has_shape("bhqd", "bqkd", "bqd"),
+    ),
+    Mistake(
+        "axes-misplaced",
+        "Your axes are in another order. It should be batch, heads, queries, keys, and then the "
+        "vector.",
+        "multi-head-split",
+        misshapen=has_shape("bhkqd", "bqhkd", "bqkhd", "hbqkd"),
+    ),
+    WIDTHS_ASSUMED,
+    Mistake(
+        "rows-for-columns",
+        "One head works, but with several your slice of the output layer's weight does not fit the "
+        "values. The heads lie along that layer's inputs, which are its weight's columns.",
+        "multi-head-equation",
+        error="shapes cannot be multiplied",
+        part="several",
     ),
 ]
 

@@ -123,6 +123,16 @@ def returns_dropped_weights(case: Case, results: Results) -> bool:
     return close(weights, case.context["weights"] * (weights != 0) / (1 - rate), 1e-3)
 
 
+def drops_at_another_rate(case: Case, results: Results) -> bool:
+    """Some weights are dropped, and the others share a factor that is not the one asked for."""
+    if not case.context:
+        return AGAIN in results and case.part == "dropout" and "dropout" not in case.arguments
+    first, _ = factors(case, results)
+    kept, wanted = first[first != 0], 1 / (1 - case.arguments["dropout"])
+    is_dropout = 0 < len(kept) < first.numel() and kept.max() - kept.min() < 1e-2
+    return bool(is_dropout and abs(kept.mean() - wanted) > 1e-2)
+
+
 MISTAKES = [
     Mistake(
         "dropout-in-evaluation",
@@ -159,5 +169,12 @@ MISTAKES = [
         "ours returns them as the softmax gave them, so that they always add up to 1.",
         "multi-head-module",
         sign=returns_dropped_weights,
+    ),
+    Mistake(
+        "another-rate",
+        "You drop weights at another rate than the one that the constructor was given, or scale "
+        "the others to suit another. `dropout` is the chance that a weight is dropped.",
+        "residual-dropout",
+        sign=drops_at_another_rate,
     ),
 ]

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Mistake, Results, Sign
+from course_lib.checks.exercises.attention.scores import scaled
 from course_lib.checks.exercises.multi_head import lengths, reshaping
 from course_lib.checks.exercises.multi_head.wrong_modules import each_of, from_attention, model
 from course_lib.checks.modules import parameter_shapes, shared_names, structure_mistakes
@@ -117,6 +118,51 @@ MISTAKES = [
         models=each_of("layers", "query key key", "query value value"),
     ),
     Mistake(
+        "roles-swapped",
+        "Two of your three projections have changed places on their way to the attention. Its "
+        "order is queries, keys, values.",
+        "multi-head-module",
+        models=[
+            *each_of("layers", "query value key", "key query value", "value key query"),
+            model(layers="key query value", inputs="context x context"),
+        ],
+    ),
+    Mistake(
+        "projection-skipped",
+        "One of the query, key and value layers is never applied, or its result is not the one "
+        "that you split.",
+        "multi-head-equation",
+        models=each_of(
+            "layers",
+            "nothing key value",
+            "query nothing value",
+            "query key nothing",
+            "nothing nothing nothing",
+        ),
+    ),
+    Mistake(
+        "query-layer-for-values",
+        "The query layer makes your values too. Each of the three roles has a layer of its own.",
+        "multi-head-module",
+        models=each_of("layers", "query key query"),
+    ),
+    Mistake(
+        "not-merged",
+        "The output layer gets the heads while they are still apart. It takes a token's whole "
+        "vector, so the merge comes first.",
+        "multi-head-equation",
+        models=each_of("merge", lambda x: x),
+    ),
+    Mistake(
+        "not-split",
+        "You attend with the whole vectors, so there is only one head. The split comes between the "
+        "projections and the attention.",
+        "multi-head-split",
+        models=[
+            model(split=lambda x, heads: x, merge=merge) for merge in (merge_heads, lambda x: x)
+        ],
+    ),
+    Mistake(
         "activation",
         "You put a non-linear function after a projection. The four layers of this block are "
         "plain linear maps, and the softmax is its only non-linear step.",
@@ -131,7 +177,10 @@ MISTAKES = [
         ],
         sign=lambda case, results: results.get(WRAPS_AN_ACTIVATION, False),
     ),
-    replace(reshaping.SPLIT_RESHAPED, models=each_of("split", reshaping.split_by_reshape)),
+    replace(
+        reshaping.SPLIT_RESHAPED,
+        models=[model(**{step: reshaping.split_by_reshape}) for step in ("split", "split_values")],
+    ),
     replace(reshaping.MERGE_RESHAPED, models=each_of("merge", reshaping.merge_by_reshape)),
     Mistake(
         "neither-transposed",
@@ -166,7 +215,15 @@ MISTAKES = [
         "multi-head-equation",
         models=each_of("attend", scaled_by_d_model),
     ),
-    *from_attention("no-scale", "divided-by-d_k", "keys-not-transposed", "softmax-axis"),
+    *from_attention(
+        "no-scale",
+        "divided-by-d_k",
+        "multiplied-by-scale",
+        "scaled-by-length",
+        "keys-not-transposed",
+        "softmax-axis",
+        "no-softmax",
+    ),
     Mistake(
         "input-added",
         "You add `x` to the output. The model does that outside this block, so it would be added "
@@ -175,18 +232,62 @@ MISTAKES = [
         models=each_of("finish", lambda layer, merged, x: x + layer(merged)),
     ),
     Mistake(
+        "attention-unused",
+        "What goes through your output layer is not the blend of the values, but `x` or the values "
+        "as they were.",
+        "multi-head-equation",
+        models=[
+            model(finish=lambda layer, merged, x: layer(x)),
+            model(blend=lambda weights, query, key, value: value),
+        ],
+    ),
+    Mistake(
+        "another-layer-for-output",
+        "Your last step uses the query, key or value layer again, and not the output layer.",
+        "multi-head-module",
+        models=each_of("last_layer", "query", "key", "value"),
+    ),
+    Mistake(
+        "blends-with-scores",
+        "Your weights are right, but it is the scores that you multiply the values by.",
+        "attention-equation",
+        models=each_of("blend", lambda weights, query, key, value: scaled(query, key) @ value),
+    ),
+    Mistake(
+        "returns-scores",
+        "Your output is right, but the second result holds the scores. The weights are what the "
+        "softmax makes of them.",
+        "attention-equation",
+        models=each_of("report", lambda weights, query, key: scaled(query, key)),
+    ),
+    Mistake(
         "weights-averaged",
         "You return the average of the heads' weights. PyTorch's own module has that convention, "
         "but ours returns each head's table.",
         "multi-head-module",
-        models=each_of("report", lambda weights: weights.mean(1)),
+        models=each_of("report", lambda weights, *_: weights.mean(1)),
     ),
     Mistake(
         "inputs-mixed-up",
         "A projection reads the wrong input, which self-attention cannot show. `x` asks, so it "
         "makes the queries. The context answers, so it makes both the keys and the values.",
         "multi-head-uses",
-        models=each_of("inputs", "x x x", "x context x", "x x context", "context x x"),
+        models=each_of(
+            "inputs",
+            "x x x",
+            "x context x",
+            "x x context",
+            "context x x",
+            "context context context",
+        ),
     ),
     lengths.MISTAKE,
+    Mistake(
+        "lengths-mixed-up",
+        "Self-attention works, but a reshape takes its length from the wrong input. The keys and "
+        "values have the length of the context, and the queries and the output that of `x`.",
+        "multi-head-uses",
+        error="is invalid for input of size",
+        part="cross",
+    ),
 ]

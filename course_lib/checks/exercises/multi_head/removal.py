@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.multi_head import surgery
 from course_lib.checks.exercises.multi_head.blocks import (
+    WIDTHS_ASSUMED,
     drawn_block,
     legible_block,
     original_results,
@@ -30,6 +31,7 @@ def cases(generator: Generator) -> list[Case]:
             for part in ("weights", "output", "separate")
             for each in [
                 case(part, "the middle head of three, each of width 1", small, head=1),
+                case(part, "the last of two heads", legible_block(2, 2), head=1),
                 *(case(part, f"head {i} of four", usual, head=i) for i in (0, 2, 3)),
             ]
         ),
@@ -69,6 +71,15 @@ def trims_the_output_layer(case: Case, results: Results) -> bool:
     return not is_last and torch.equal(new, old[:, : new.size(1)])
 
 
+def takes_only_old_numbers(case: Case, results: Results) -> bool:
+    return all(surgery.from_the_old(case, results, x).all() for x in surgery.parameters_in(results))
+
+
+def shortens_the_output(case: Case, results: Results) -> bool:
+    d_model, _, _ = widths(case.arguments)
+    return any(len(results[x]) < d_model for x in ("output.weight", "output.bias") if x in results)
+
+
 MISTAKES = [
     Mistake(
         "widths-not-kept",
@@ -91,6 +102,39 @@ MISTAKES = [
         sign=trims_the_output_layer,
     ),
     *surgery.MISTAKES,
+    Mistake(
+        "heads-not-counted-down",
+        "Your new block still says that it has as many heads as the old one. It should have one "
+        "fewer, with no room kept for the one that has gone.",
+        "multi-head-module",
+        misshapen=lambda case, results: results["heads"] == case.arguments["heads"],
+    ),
+    Mistake(
+        "cut-in-the-wrong-place",
+        "You cut the right number of rows out of the query or key layer, but not those of this "
+        "head. Each head has one unbroken slice, which starts at its number times its width.",
+        "multi-head-split",
+        sign=takes_only_old_numbers,
+        part="weights",
+    ),
+    Mistake(
+        "values-cut-in-the-wrong-place",
+        "The queries and keys are right, but what you cut from the value or the output layer is "
+        "not this head's slice. The heads lie along the value layer's rows, and along the output "
+        "layer's columns.",
+        "multi-head-split",
+        sign=takes_only_old_numbers,
+        part="output",
+    ),
+    Mistake(
+        "output-layer-cut-like-the-others",
+        "You cut the output layer along its outputs, as you do the other three. Its heads lie "
+        "along its inputs, which are its weight's columns, and its bias has no heads at all.",
+        "multi-head-equation",
+        error=r"state_dict.*\n\tsize mismatch for output\..*?\[(\d+).*\[(?!\1\b)",
+        misshapen=shortens_the_output,
+    ),
+    WIDTHS_ASSUMED,
 ]
 
 EXERCISE = Exercise(

@@ -148,6 +148,16 @@ SPLIT = Exercise(
             models=[lambda x, heads: split_heads(x, heads).flatten(0, 1)],
         ),
         Mistake(
+            "length-split",
+            "You cut the sentence into pieces, and not each token's vector. Every head sees all "
+            "the tokens.",
+            "multi-head-split",
+            models=[
+                lambda x, heads: torch.stack(x.chunk(heads, 1), 1),
+                lambda x, heads: x.unflatten(1, (heads, -1)),
+            ],
+        ),
+        Mistake(
             "heads-and-width-swapped",
             "You use `heads` as the width of a slice. It is the number of slices.",
             "multi-head-split",

@@ -5,6 +5,7 @@ The probe reports the new block's parameters, and the judge loads them into a bl
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import permutations
 from typing import Any
 
 import torch
@@ -122,6 +123,25 @@ def leaves_a_bias_behind(case: Case, results: Results) -> bool:
     )
 
 
+def mixes_up_layers(case: Case, results: Results) -> bool:
+    old = case.arguments["parameters"]
+    return any(
+        torch.isin(results[name], old[other]).any() and not from_the_old(case, results, name).any()
+        for name, other in permutations(old, 2)
+    )
+
+
+def leaves_a_weight_behind(case: Case, results: Results) -> bool:
+    """A weight has none of the old numbers, and looks newly drawn."""
+    return any(
+        not from_the_old(case, results, name).any()
+        and results[name].abs().max() <= (6 / sum(results[name].shape)) ** 0.5
+        and results[name].all()
+        for name in parameters_in(results)
+        if name.endswith("weight")
+    )
+
+
 MISTAKES = [
     Mistake(
         "own-class-used",
@@ -154,10 +174,30 @@ MISTAKES = [
         ),
     ),
     Mistake(
+        "layers-mixed-up",
+        "One of your new layers is filled from another layer of the old block. Look for a line "
+        "that was copied and not changed.",
+        "multi-head-module",
+        sign=mixes_up_layers,
+    ),
+    Mistake(
         "bias-not-copied",
         "You carry a layer's weight over and leave its bias behind. The equations leave the "
         "biases out, but every layer has one.",
         "multi-head-module",
         sign=leaves_a_bias_behind,
+    ),
+    Mistake(
+        "weight-not-copied",
+        "One of your new layers still has the random weight that it was made with. All four have "
+        "to be carried over.",
+        "multi-head-module",
+        sign=leaves_a_weight_behind,
+    ),
+    Mistake(
+        "not-a-block",
+        "You return the parameters, and not a block that holds them.",
+        "multi-head-module",
+        error=r"returned a value of type (Ordered)?[Dd]ict",
     ),
 ]

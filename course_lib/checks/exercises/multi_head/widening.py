@@ -105,7 +105,7 @@ def adds_at_the_end(case: Case, results: Results) -> bool:
 def new_coordinates_speak(case: Case, results: Results) -> bool:
     return any(
         by_coordinate(results, pair).all()
-        and surgery.is_carried_over(case, results, f"{pair[1]}.weight")
+        and any(surgery.is_carried_over(case, results, f"{layer}.weight") for layer in pair)
         for pair in grown_pairs(case, results)
     )
 
@@ -121,6 +121,30 @@ def scales_weight_without_bias(case: Case, results: Results) -> bool:
     old = case.arguments["parameters"]
     kept = {name: torch.isin(old[name], results[name]).all() for name in old}
     return bool(kept["query.bias"] and kept["key.weight"] and not kept["query.weight"])
+
+
+def new_biases_speak(case: Case, results: Results) -> bool:
+    """A coordinate has no weights in one layer, but a bias there, and weights in the other."""
+    return any(
+        (~results[f"{one}.weight"].any(1) & (results[f"{one}.bias"] != 0) & other.any(1)).any()
+        for one, other in [("query", results["key.weight"]), ("value", results["output.weight"].T)]
+    )
+
+
+def adds_columns_at_the_end(case: Case, results: Results) -> bool:
+    old, new = case.arguments["parameters"]["output.weight"], results["output.weight"]
+    return new.shape != old.shape and torch.equal(new[:, : old.size(1)], old)
+
+
+def scales_the_values(case: Case, results: Results) -> bool:
+    bias = case.arguments["parameters"]["output.bias"]
+    both = results_of(surgery.new_block(results), case.context), original_results(case)
+    return differs_by_a_factor(*(each["output"] - bias for each in both))
+
+
+def has_other_widths(case: Case, results: Results) -> bool:
+    rows = [results[x].numel() for x in ("query.bias", "value.bias") if x in results]
+    return rows != [case.arguments["heads"] * case.arguments[x] for x in ("d_k", "d_v")]
 
 
 MISTAKES = [
@@ -169,6 +193,34 @@ MISTAKES = [
         sign=lambda case, results: case.part == "learns" and bool(twins_in(case, results)),
     ),
     *surgery.MISTAKES,
+    Mistake(
+        "new-biases-speak",
+        "A new coordinate has weights of 0 in the query or value layer, but a bias that is not. "
+        "The bias alone is enough to add something to the scores or the output.",
+        "multi-head-module",
+        sign=new_biases_speak,
+    ),
+    Mistake(
+        "columns-added-at-the-end",
+        "You put all the output layer's new columns after the old ones. Its columns have to line "
+        "up with the value layer's rows, head by head.",
+        "multi-head-split",
+        sign=adds_columns_at_the_end,
+    ),
+    Mistake(
+        "values-scaled",
+        "What your heads add is the old output times a constant. The equation divides only the "
+        "scores by a width, so wider values need no correction.",
+        "attention-scale",
+        sign=scales_the_values,
+    ),
+    Mistake(
+        "widths-not-passed",
+        "The new block does not have the widths that were asked for. Give it both `d_k` and `d_v`, "
+        "each under its own name.",
+        "multi-head-module",
+        misshapen=has_other_widths,
+    ),
 ]
 
 EXERCISE = Exercise(

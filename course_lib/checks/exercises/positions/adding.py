@@ -131,7 +131,7 @@ MISTAKES = [
     *(
         each.adapted(adding_up)
         for each in tables.MISTAKES
-        if each.name not in ("batch-axis", "double-precision", "hands-speed-up")
+        if not (each.sign or each.part) and each.name not in ("batch-axis", "double-precision")
     ),
     Mistake(
         "table-is-a-parameter",
@@ -194,6 +194,82 @@ MISTAKES = [
         "there is room in one vector for both.",
         "positions-adding",
         models=joining(lambda x, table: torch.cat([x, table[: x.size(1)].expand_as(x)], dim=-1)),
+    ),
+    Mistake(
+        "codes-along-the-batch",
+        "Your table's new axis is in the middle, so its rows meet the sentences and not the "
+        "tokens. That suits the convention with the length first.",
+        "positions-mistakes",
+        models=joining(lambda x, table: x + table[: x.size(1), None]),
+    ),
+    Mistake(
+        "not-added",
+        "You multiply x by the codes, or subtract them. They should be added.",
+        "positions-adding",
+        models=joining(lambda x, table: x * table[: x.size(1)], lambda x, table: added(x, -table)),
+    ),
+    Mistake(
+        "rows-counted-from-the-width",
+        "You take as many rows of the table as a vector has entries. The length is axis 1 of x, "
+        "and not its last.",
+        "positions-mistakes",
+        models=joining(lambda x, table: x + table[: x.size(2)]),
+    ),
+    Mistake(
+        "rows-miscounted",
+        "You take one row of the table too few or too many. A slice leaves out its end, so it "
+        "should stop at the length itself.",
+        "positions-mistakes",
+        models=joining(
+            lambda x, table: x + table[: x.size(1) - 1],
+            lambda x, table: x + table[: x.size(1) + 1],
+            lambda x, table: x + table[1 : x.size(1)],
+        ),
+    ),
+    Mistake(
+        "last-rows",
+        "You take the last rows of the table. The first token stands at position 0, however long "
+        "the table is.",
+        "positions-mistakes",
+        models=joining(
+            *(
+                lambda x, table, end=end: x + table[end - x.size(1) : end]
+                for end in (LONGEST, LONGEST + 1)
+            )
+        ),
+    ),
+    Mistake(
+        "table-not-cut",
+        "You add the whole stored table, or cut it along the wrong axis. It has rows for the "
+        "longest input, and each call needs only as many as x has tokens.",
+        "positions-mistakes",
+        error=r"tensor a \(\d\) must match the size of tensor b \(\d{3,}\) .* dimension 1",
+        part="sum",
+    ),
+    Mistake(
+        "sizes-swapped",
+        "Your table has a column for each position. It should have a row for each, and d_model "
+        "columns.",
+        "positions-mistakes",
+        models=joining(lambda x, table: x + sinusoidal_positions(x.size(2), x.size(1))),
+        error=r"size of tensor b \(\d{3,}\) .* dimension 2",
+        part="sum",
+    ),
+    Mistake(
+        "table-too-short",
+        "Your stored table has too few rows. An input can have 1,000 tokens.",
+        "positions-mistakes",
+        error=rf"tensor [ab] \({LONGEST}\)",
+        part="sizes",
+    ),
+    Mistake(
+        "first-table-kept",
+        "You keep the table that you made for an earlier input, and its length does not fit this "
+        "one. The length can change from call to call.",
+        "positions-mistakes",
+        error=r"^RuntimeError: The size of tensor a .* dimension 1",
+        sign=lambda case, results: EARLIER in case.arguments,
+        part="sizes",
     ),
     Mistake(
         "dropout-included",

@@ -5,6 +5,7 @@ hand, and the properties in `alibi_weights`.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Generator, Tensor
@@ -215,6 +216,80 @@ MISTAKES = [
         "tokens, so it is the last query and the last key that share a position.",
         "decoding-cache",
         sign=steps_of(signs.counted_from_zero),
+    ),
+    Mistake(
+        "distance-squared",
+        "You square the distance. Each step should cost the same, so the bias is linear.",
+        "attention-order",
+        sign=signs.near_the_start(steps_of(signs.squared)),
+        part="single",
+    ),
+    Mistake(
+        "distance-one-out",
+        "Each query's nearest key is its neighbour, and not itself. You count the queries and the "
+        "keys from different starts.",
+        "attention-order",
+        sign=steps_of(*(partial(signs.one_step_out, step=step) for step in (-1, 1))),
+        part="single",
+    ),
+    Mistake(
+        "one-side-only",
+        "Only the keys on one side of a query pay for their distance. Here both sides can be seen, "
+        "and both pay.",
+        "attention-masks",
+        sign=steps_of(
+            lambda case: approaching(case).clamp(min=0), lambda case: approaching(case).clamp(max=0)
+        ),
+    ),
+    Mistake(
+        "slope-misused",
+        "Each step costs the same, but not the head's slope: you leave the slope out, or divide by "
+        "it.",
+        "attention-order",
+        sign=signs.near_the_start(signs.as_if_slopes_were(torch.ones_like, torch.reciprocal)),
+        part="single",
+    ),
+    Mistake(
+        "scores-returned",
+        "Your second result holds the scores. The weights are what the softmax makes of them.",
+        "softmax",
+        sign=signs.returns_scores,
+        part="single",
+    ),
+    Mistake(
+        "output-from-other-weights",
+        "Your weights are right, but they are not what you blend the values with. Look for the "
+        "scores, or weights from before the bias, in that product.",
+        "attention-equation",
+        sign=signs.has_the_right_weights,
+        part="single",
+    ),
+    Mistake(
+        "slopes-miss-their-heads",
+        "One head works, but with several the slopes do not meet their own heads. Broadcasting "
+        "lines shapes up from the right, and the scores have two axes after that of the heads.",
+        "multi-head-masks",
+        error="must match the size|is invalid for input of size",
+        sign=lambda case, results: bool(each_step_costs_a_slope(case, results)),
+        misshapen=lambda case, results: True,
+        part="heads",
+    ),
+    Mistake(
+        "queries-misplaced",
+        "With fewer queries than keys, your queries stand at the wrong positions. The last query "
+        "and the last key share one.",
+        "decoding-cache",
+        sign=lambda case, results: bool(each_step_costs_a_slope(case, results)),
+        part="fewer",
+    ),
+    Mistake(
+        "distances-square",
+        "Your distances fit only as many queries as keys. They need a row for each query and a "
+        "column for each key.",
+        "decoding-cache",
+        error="must match the size",
+        misshapen=lambda case, results: True,
+        part="fewer",
     ),
 ]
 

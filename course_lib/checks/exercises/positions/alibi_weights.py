@@ -169,3 +169,43 @@ def fills_with_an_ordinary_score(case: Case, results: Tensors) -> bool:
         and not each_step_costs_a_slope(case, results)
         and any(moves_by(inverse, weights.log(), steps) for steps in (0, approaching(case)))
     )
+
+
+def squared(case: Case) -> Tensor:
+    """From one key to the next, the square of the distance changes by an odd number."""
+    keys = allowed(case).size(-1)
+    return 2 * (torch.arange(keys)[:, None] - torch.arange(1, keys)) + 1
+
+
+def one_step_out(case: Case, step: int) -> Tensor:
+    keys = allowed(case).size(-1)
+    return torch.where(torch.arange(keys)[:, None] + step >= torch.arange(1, keys), 1, -1)
+
+
+def near_the_start(sign: Sign) -> Sign:
+    """For a mistake that makes the bias so steep that far keys' weights round to 0."""
+
+    def cropped(case: Case, results: Tensors) -> bool:
+        inputs = {name: case.arguments[name][..., :4, :] for name in ("query", "key", "value")}
+        short = replace(case, arguments={**case.arguments, **inputs})
+        return sign(short, {"weights": results["weights"][..., :4, :4]})
+
+    return cropped
+
+
+def as_if_slopes_were(*ways: Callable[[Tensor], Tensor]) -> Sign:
+    def sign(case: Case, results: Tensors) -> bool:
+        given = case.arguments
+        others = (replace(case, arguments={**given, "slopes": x(given["slopes"])}) for x in ways)
+        is_wrong = bool(each_step_costs_a_slope(case, results))
+        return is_wrong and any(not each_step_costs_a_slope(x, results) for x in others)
+
+    return sign
+
+
+def has_the_right_weights(case: Case, results: Tensors) -> bool:
+    return is_all_ones(results["weights"].sum(-1)) and not each_step_costs_a_slope(case, results)
+
+
+def returns_scores(case: Case, results: Tensors) -> bool:
+    return has_the_right_weights(case, {"weights": results["weights"].softmax(-1)})

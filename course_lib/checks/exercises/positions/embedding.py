@@ -120,6 +120,17 @@ def is_inside_a_layer(case: Case, results: Results) -> bool:
     return len(names) == 1 and names[0].endswith(".weight")
 
 
+def starts_from_the_vocabulary(case: Case, results: Results) -> bool:
+    return math.isclose(
+        spread(results[INITIAL]), case.arguments["vocab_size"] ** -0.5, rel_tol=0.05
+    )
+
+
+def adds_the_factor(case: Case, results: Results) -> bool:
+    weight, tokens = case.arguments["parameters"]["weight"], case.arguments["tokens"]
+    return close(results["output"], weight[tokens] + weight.size(1) ** 0.5, case.tolerance)
+
+
 MISTAKES = [
     *(each for each in structure_mistakes("positions-embedding") if each.name != "plain-list"),
     Mistake(
@@ -165,6 +176,13 @@ MISTAKES = [
         models=scaled_by(lambda vocab_size, d_model: vocab_size**0.5),
     ),
     Mistake(
+        "factor-added",
+        "You add √d_model to the rows. They should be multiplied by it.",
+        "positions-scale",
+        sign=adds_the_factor,
+        part="lookup",
+    ),
+    Mistake(
         "root-of-a-number",
         "`torch.sqrt` takes a tensor, and d_model is a plain Python number.",
         "positions-scale",
@@ -187,6 +205,22 @@ MISTAKES = [
         sign=blanks_id_zero,
     ),
     Mistake(
+        "starts-constant",
+        "All your entries start with the same value, so no token can be told from another. They "
+        "should be random.",
+        "positions-embedding",
+        sign=lambda case, results: spread(results[INITIAL]) == 0,
+        part="initial",
+    ),
+    Mistake(
+        "starts-positive",
+        "None of your entries starts below 0, as with `torch.rand`, which draws between 0 and 1. "
+        "They should have a mean of 0.",
+        "positions-scale",
+        sign=lambda case, results: bool(results[INITIAL].min() >= 0),
+        part="initial",
+    ),
+    Mistake(
         "starts-at-variance-one",
         "Your entries start with variance 1, as those of `nn.Embedding` do. After the factor of "
         "√d_model, they would drown out the position code.",
@@ -199,6 +233,30 @@ MISTAKES = [
         "should be. Dividing random numbers by something divides their variance by its square.",
         "positions-scale",
         sign=starts_with_spread(-1),
+    ),
+    Mistake(
+        "starts-large",
+        "You multiply the random entries by √d_model. They are stored small, and it is `forward` "
+        "that scales them up.",
+        "positions-scale",
+        sign=starts_with_spread(0.5),
+    ),
+    Mistake(
+        "spread-from-vocabulary",
+        "Your entries start with a variance of 1/vocab_size. It should come from the width of a "
+        "row.",
+        "positions-scale",
+        sign=starts_from_the_vocabulary,
+        part="initial",
+    ),
+    Mistake(
+        "another-spread",
+        "Your entries start with a spread of another size, such as a fixed number or another "
+        "initialiser gives. Their standard deviation has to be 1/√d_model, which `forward` then "
+        "undoes.",
+        "positions-scale",
+        sign=lambda case, results: not starts_with_spread(-0.5)(case, results),
+        part="initial",
     ),
 ]
 

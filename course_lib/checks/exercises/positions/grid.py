@@ -19,6 +19,7 @@ LONGEST_SIDE = 32
 SMALLEST_GAP = 0.1
 ROUNDING = 1e-3
 LARGER = "larger grid"
+WRONG_SHAPE = r"shape \((\d+), (\d+), (\d+)\)\. Yours are torch.float\d+, of shape "  # see `run`
 
 
 def case(part: str, rows: int, columns: int, d_model: int, *larger: int) -> Case:
@@ -171,6 +172,22 @@ def stretches_with_the_grid(case: Case, results: Tensors) -> bool:
     return not differ(results["codes"][-1, -1], results[LARGER][-1, -1]).any()
 
 
+def has_another_norm(case: Case, results: Tensors) -> bool:
+    norms = results["codes"].norm(dim=-1)
+    is_even = not differ(norms, norms[0, 0]).any()
+    return is_even and bool(codes_have_one_norm(case, results) and norms.any())
+
+
+def has_uneven_norms(case: Case, results: Tensors) -> bool:
+    norms = results["codes"].norm(dim=-1)
+    return bool(differ(norms, norms[0, 0]).any() and norms.isfinite().all())
+
+
+def favours_an_axis(case: Case, results: Tensors) -> bool:
+    failure = axes_are_alike(case, results)
+    return failure is not None and bool(differ(*failure.evidence.values()).any())
+
+
 MISTAKES = [
     Mistake(
         "one-axis-only",
@@ -199,6 +216,74 @@ MISTAKES = [
         "grid's size. Some image models have that convention, but here a cell's code is fixed.",
         "positions-demands",
         sign=stretches_with_the_grid,
+    ),
+    Mistake(
+        "another-norm",
+        "All your codes have one norm, but it is not √(d_model/2). Either you scale them, or they "
+        "do not hold d_model/2 hands of length 1.",
+        "positions-demands",
+        sign=has_another_norm,
+    ),
+    Mistake(
+        "cells-skipped",
+        "Some cells are left at 0. Look at where your loops start and stop, and which size each "
+        "uses.",
+        "positions-demands",
+        sign=lambda case, results: not results["codes"].any(dim=-1).all(),
+    ),
+    Mistake(
+        "hands-broken",
+        "Your codes have different norms. A sine and a cosine of one angle always make a length of "
+        "1, so you add two hands together, or leave half of one out.",
+        "positions-demands",
+        sign=has_uneven_norms,
+    ),
+    Mistake(
+        "axis-favoured",
+        "Your rows and columns get different hands: more of them, or other speeds. A step down has "
+        "to change a code as far as a step across.",
+        "positions-demands",
+        sign=favours_an_axis,
+    ),
+    Mistake(
+        "rows-and-columns-swapped",
+        "Your grid is transposed. The rows are its first axis.",
+        "positions-demands",
+        error=WRONG_SHAPE + r"\(\2, \1, \3\)",
+    ),
+    Mistake(
+        "width-not-shared",
+        "Your grid is right, but its codes have the wrong width. All that goes into a code has to "
+        "fill d_model entries together.",
+        "positions-demands",
+        error=WRONG_SHAPE + r"\(\1, \2, \d+\)",
+    ),
+    Mistake(
+        "grid-flattened",
+        "You return the cells in one line. The rows and the columns should keep an axis each.",
+        "positions-demands",
+        error=WRONG_SHAPE + r"\(\d+, \3\)",
+    ),
+    Mistake(
+        "joined-along-another-axis",
+        "You join the parts of the code along the rows, the columns or a new axis. They belong "
+        "side by side in the last one.",
+        "positions-demands",
+        error=WRONG_SHAPE + r"\((\d+, ){2,3}(?!\3\))\d+\)",
+    ),
+    Mistake(
+        "parts-not-stretched",
+        "You join parts that do not each cover the whole grid. `torch.cat` and `torch.stack` do "
+        "not broadcast, so each part needs an entry for every cell first.",
+        "positions-demands",
+        error="Sizes of tensors must match|stack expects each|same number of dimensions",
+    ),
+    Mistake(
+        "part-too-wide",
+        "What you write into a cell is wider or narrower than its place. All the parts of a code "
+        "have to fill d_model entries together.",
+        "positions-demands",
+        error=r"expanded size of the tensor \(\d+\) must match the existing size",
     ),
 ]
 

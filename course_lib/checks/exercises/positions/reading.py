@@ -4,12 +4,14 @@ Each case starts from known positions and makes their codes, so nothing here goe
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.exercises.attention.scores import differs_by_a_factor
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import floats, normal, sizes
 
@@ -82,20 +84,36 @@ def finds_the_positions(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
-def follows_hand(case: Case, results: Tensors, columns: slice) -> bool:
+def follows_hand(
+    case: Case, results: Tensors, hand: int, codes: Tensor | None = None, margin: float = 1e-3
+) -> bool:
     """Whether, at the positions found, this hand would point just as it does in the codes."""
-    codes = case.arguments["codes"]
+    codes = case.arguments["codes"] if codes is None else codes
     theirs = codes_at(results["positions"], codes.size(1))
-    return torch.allclose(theirs[:, columns], F.normalize(codes[:, columns], dim=1), atol=1e-3)
+    found, given = (each.unflatten(1, (-1, 2))[:, hand] for each in (theirs, codes))
+    return torch.allclose(found, F.normalize(given, dim=1), atol=margin)
+
+
+def misreads(rearrange: Callable[[Tensor], Tensor]) -> Sign:
+    """A sign: the hand that was read last, fastest or slowest, fits these rearranged codes."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        codes = rearrange(case.arguments["codes"])
+        return any(
+            follows_hand(case, results, hand, codes) and not follows_hand(case, results, hand)
+            for hand in (0, -1)
+        )
+
+    return sign
 
 
 def reads_the_fastest_hand(case: Case, results: Tensors) -> bool:
     within_a_turn = bool((results["positions"].double().abs() < math.tau + 1e-3).all())
-    return within_a_turn and follows_hand(case, results, slice(2))
+    return within_a_turn and follows_hand(case, results, 0)
 
 
 def reads_the_slowest_hand(case: Case, results: Tensors) -> bool:
-    return case.part == "noisy" and follows_hand(case, results, slice(-2, None))
+    return case.part == "noisy" and follows_hand(case, results, -1)
 
 
 def is_a_slow_turn_out(case: Case, results: Tensors) -> bool:
@@ -114,6 +132,32 @@ def reads_whole_numbers(case: Case, results: Tensors) -> bool:
     is_nearest = errors(case, results).abs() < 0.51
     # A search among whole numbers can be drawn away by a far code that happens to look similar.
     return case.part == "between" and bool(is_whole.all() and is_nearest.any())
+
+
+def in_the_right_half(codes: Tensor) -> Tensor:
+    """What is left of each hand when only the ratio of its sine and cosine is known."""
+    return codes * codes[:, 1::2].sign().repeat_interleave(2, dim=1)
+
+
+def is_a_multiple(case: Case, results: Tensors) -> bool:
+    """Only while the slowest hand is in its first half turn, since later it may wrap round."""
+    early = case.context["positions"] < 3000
+    return differs_by_a_factor(
+        results["positions"].double()[early].abs(), case.context["positions"].double()[early]
+    )
+
+
+def ends_before_the_fastest_hand(case: Case, results: Tensors) -> bool:
+    return follows_hand(case, results, 1) and not follows_hand(case, results, 0)
+
+
+def reads_one_wave(case: Case, results: Tensors) -> bool:
+    """`asin` behaves as if every cosine were positive, and `acos` as if every sine were."""
+    is_sine = torch.arange(case.arguments["codes"].size(1)) % 2 == 0
+    return any(
+        misreads(lambda codes, kept=kept: codes.where(kept, codes.abs()))(case, results)
+        for kept in (is_sine, ~is_sine)
+    )
 
 
 MISTAKES = [
@@ -145,6 +189,77 @@ MISTAKES = [
         "turn smoothly, so they also show what lies between two rows.",
         "positions-sinusoids",
         sign=reads_whole_numbers,
+    ),
+    Mistake(
+        "sine-and-cosine-swapped",
+        "You read each hand with its sine and cosine exchanged. The sines are in the even columns, "
+        "and `atan2` takes the sine first.",
+        "positions-sinusoids",
+        sign=misreads(lambda codes: codes.unflatten(1, (-1, 2)).flip(-1).flatten(1)),
+    ),
+    Mistake(
+        "sines-first",
+        "You take the first half of a code for its sines, and the second for its cosines. They "
+        "alternate.",
+        "positions-mistakes",
+        sign=misreads(lambda codes: codes.unflatten(1, (2, -1)).mT.flatten(1)),
+    ),
+    Mistake(
+        "half-a-turn",
+        "You find an angle from the ratio of sine to cosine, as `atan` does. That cannot tell a "
+        "hand from its opposite, and `atan2` can.",
+        "positions-sinusoids",
+        sign=misreads(in_the_right_half),
+    ),
+    Mistake(
+        "angle-negated",
+        "You read each hand backwards: an angle is subtracted where it should be added.",
+        "positions-sinusoids",
+        sign=misreads(lambda codes: codes * torch.tensor([-1, 1]).repeat(codes.size(1) // 2)),
+    ),
+    Mistake(
+        "one-wave",
+        "You find an angle from its sine or its cosine alone. Two angles in every turn share each, "
+        "and it takes both to tell them apart.",
+        "positions-sinusoids",
+        sign=reads_one_wave,
+    ),
+    Mistake(
+        "wrong-speed",
+        "Your readings are the true positions times a constant. An angle has to be divided by the "
+        "speed of its own hand, which is that of exercise 1.",
+        "positions-sinusoids",
+        sign=is_a_multiple,
+    ),
+    Mistake(
+        "fastest-hand-skipped",
+        "You stop one hand short, and never read the fastest, which is the most precise. A range "
+        "leaves out its end.",
+        "positions-demands",
+        sign=ends_before_the_fastest_hand,
+    ),
+    Mistake(
+        "slowest-hand-last",
+        "Your readings fit the slowest hand, but are whole turns of it out, as happens when the "
+        "fast hands are read first. A fast hand helps only once you know which turn it is on.",
+        "positions-demands",
+        sign=lambda case, results: follows_hand(case, results, -1),
+    ),
+    Mistake(
+        "turns-miscounted",
+        "Your readings fit the fastest hand, but put it on the wrong turn, so the estimate that "
+        "the slower hands gave was already out. Check their speeds, and that each correction goes "
+        "the shorter way round, forwards or back.",
+        "positions-demands",
+        # Far out, float32 keeps few decimals.
+        sign=lambda case, results: follows_hand(case, results, 0, margin=0.1),
+    ),
+    Mistake(
+        "axis-left-over",
+        "Your result has a second axis. There should be one number for each code, and not one for "
+        "each hand or a column of them.",
+        "positions-demands",
+        misshapen=lambda case, results: results["positions"].dim() == 2,
     ),
 ]
 

@@ -127,6 +127,33 @@ def speeds_up(case: Case, results: Tensors) -> bool:
     return close(results["table"][:, :4], backwards[:, :4], 1e-2)
 
 
+def lacks_a_wave(case: Case, results: Tensors) -> bool:
+    return bool(results["table"][:, 0::2].any() != results["table"][:, 1::2].any())
+
+
+def speeds_over_the_length(length: int, d_model: int) -> Tensor:
+    return variant(length, d_model, exponent=lambda column, _: column // 2 * 2 / length)
+
+
+def power_divided(length: int, d_model: int, factor: float) -> Tensor:
+    """The power is taken first, and then divided by d_model."""
+    waves = (lambda angle: (angle * factor).sin(), lambda angle: (angle * factor).cos())
+    return variant(length, d_model, exponent=lambda column, _: column // 2 * 2, waves=waves)
+
+
+def turns_at_other_speeds(case: Case, results: Tensors) -> bool:
+    """Every pair of columns is a hand, and its angle in row 2 is twice that in row 1."""
+    table = results["table"].real.double()
+    angles = torch.atan2(table[1:3, 0::2], table[1:3, 1::2])
+    is_steady = ((2 * angles[0] - angles[1]).cos() > 0.999).all()
+    return bool(is_steady and angles.any()) and not pairs_are_hands(case, results)
+
+
+def alternates_by_row(case: Case, results: Tensors) -> bool:
+    rows = [variant(*case.arguments.values(), waves=(x, x)) for x in (torch.sin, torch.cos)]
+    return all(close(results["table"][i::2], rows[i][i::2], case.tolerance) for i in (0, 1))
+
+
 MISTAKES = [
     Mistake(
         "exponent-doubled",
@@ -208,6 +235,59 @@ MISTAKES = [
         models=[partial(variant, waves=(wave, wave)) for wave in (torch.sin, torch.cos)],
     ),
     Mistake(
+        "wave-missing",
+        "Every other column of your table is still 0. Either a wave is never written, or both are "
+        "written to the same columns.",
+        "positions-sinusoids",
+        sign=lacks_a_wave,
+        part="even",
+    ),
+    Mistake(
+        "waves-alternate-by-row",
+        "Your sines and cosines alternate from row to row. They should alternate along each row.",
+        "positions-sinusoids",
+        sign=alternates_by_row,
+        part="even",
+    ),
+    Mistake(
+        "position-unused",
+        "Every row of your table is the same, so no angle depends on the position.",
+        "positions-sinusoids",
+        sign=lambda case, results: not (results["table"] != results["table"][0]).any(),
+        part="even",
+    ),
+    Mistake(
+        "angles-alone",
+        "Your table holds the angles themselves, which grow without limit. It should hold their "
+        "sines and cosines.",
+        "positions-sinusoids",
+        models=[partial(variant, waves=(torch.clone, torch.clone))],
+    ),
+    Mistake(
+        "exponent-over-length",
+        "You divide the exponent by the length. It should be divided by d_model, or a position's "
+        "code would depend on how long its sentence is.",
+        "positions-sinusoids",
+        models=[speeds_over_the_length],
+    ),
+    Mistake(
+        "power-before-division",
+        "You raise 10,000 to a power and then divide by d_model. The division belongs inside the "
+        "exponent, and `**` binds more tightly than `/`.",
+        "positions-mistakes",
+        models=[
+            lambda length, d_model, n=n: power_divided(length, d_model, d_model**n) for n in (-1, 1)
+        ],
+    ),
+    Mistake(
+        "positions-not-a-column",
+        "You combine a row of positions with a row of speeds, entry by entry. Every position has "
+        "to meet every speed, so one of the two must be a column.",
+        "positions-sinusoids",
+        error=r"size of tensor a \(\d+\) must match .* dimension 0",
+        part="even",
+    ),
+    Mistake(
         "counted-from-one",
         "Your first row is the code of position 1. Positions are counted from 0.",
         "positions-sinusoids",
@@ -252,6 +332,14 @@ MISTAKES = [
         "speeds of the hands, because the exponent has to be divided by the true d_model.",
         "positions-sinusoids",
         models=[lambda length, d_model: rounded_up(length, d_model)[:, :d_model]],
+    ),
+    Mistake(
+        "wrong-speeds",
+        "Your sines and cosines are in the right places, but the hands turn at the wrong speeds. "
+        "Print them: for a width of 4, they should be 1 and 0.01.",
+        "positions-mistakes",
+        sign=turns_at_other_speeds,
+        part="even",
     ),
 ]
 
