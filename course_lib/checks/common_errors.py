@@ -107,7 +107,8 @@ ERRORS = [
     ),
     (
         "sequence-as-tensor",
-        r"'(tuple|list)' object has no attribute|must be Tensor, not (tuple|list)"
+        r"(tuple|list)(?:' object has no attribute| indices must be .*, not tuple)"
+        r"|must be Tensor, not (tuple|list)"
         r"|unsupported operand .*(?:'(tuple|list)' and 'Tensor'|'Tensor' and '(tuple|list)')",
         r"You treat a \1\2\3\4 as if it were one tensor or another kind of value. If a function "
         "returns several results, unpack them first.",
@@ -186,6 +187,12 @@ ERRORS = [
         r"view size is not compatible",
         "You call `view` on a tensor whose numbers are not in order in memory, as after a "
         "transpose or a slice. This step needs an operation that is allowed to copy.",
+    ),
+    (
+        "reshape-does-not-fit",
+        r"shape '.*' is invalid for input of size",
+        "You reshape to sizes whose product is not the number of entries. One of them is "
+        "miscalculated, or read from the wrong tensor or axis.",
     ),
     (
         "permute-misses-axes",

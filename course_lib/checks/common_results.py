@@ -126,6 +126,11 @@ def is_inverted(pair: Pair) -> bool:
     return pair.right.dtype == torch.bool and pair.fits(~pair.right)
 
 
+def is_truncated(pair: Pair) -> bool:
+    is_integer = not pair.yours.is_floating_point() and pair.yours.dtype != torch.bool
+    return is_integer and pair.right.is_floating_point() and pair.fits(pair.right.trunc())
+
+
 def is_blank(pair: Pair) -> bool:
     return pair.fits(torch.zeros_like(pair.right)) and bool(pair.right.any())
 
@@ -250,6 +255,12 @@ EXACT_RELATIONS: list[Relation] = [
         "wrong-shape",
         is_reshaped,
         "the right values come in the right order, but they are cut into axes of the wrong sizes.",
+    ),
+    (
+        "truncated",
+        is_truncated,
+        "the right values are cut down to whole numbers. A tensor of integers stays one, whatever "
+        "is written into it.",
     ),
     ("inverted", is_inverted, "True and False have changed places."),
     (

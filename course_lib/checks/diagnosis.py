@@ -33,10 +33,26 @@ def _known_mistake(exercise: Exercise, trials: list[Trial], failed: list[Trial])
     if alike:
         return alike[0] if len(alike) == 1 else None
     for mistake in exercise.mistakes:
-        evidence = failed if mistake.sign or mistake.misshapen else _with_errors(failed)
-        if all(_shows(exercise, mistake, trial) for trial in evidence):
+        if all(_shows(exercise, mistake, trial) for trial in _evidence(exercise, mistake, failed)):
             return mistake
     return None
+
+
+def _evidence(exercise: Exercise, mistake: Mistake, failed: list[Trial]) -> list[Trial]:
+    """The failed trials that have to show the mistake."""
+    if mistake.sign:
+        return failed
+    if not mistake.misshapen:
+        return _with_errors(failed)
+    misshapen = [
+        x for x in failed[1:] if x.observation.results and not _is_well_formed(exercise, x)
+    ]
+    return [failed[0], *misshapen]
+
+
+def _is_well_formed(exercise: Exercise, trial: Trial) -> bool:
+    failure = first_failure(exercise, trial)
+    return failure is None or failure.well_formed
 
 
 def _with_errors(failed: list[Trial]) -> list[Trial]:
@@ -46,12 +62,12 @@ def _with_errors(failed: list[Trial]) -> list[Trial]:
 
 def _shows(exercise: Exercise, mistake: Mistake, trial: Trial) -> bool:
     """Whether a failed trial has the mistake's error or its sign."""
-    case, results, failure = trial.case, trial.observation.results, first_failure(exercise, trial)
+    case, results = trial.case, trial.observation.results
     if mistake.part not in (None, case.part):
         return False
     if not results:
         return bool(mistake.error and re.search(mistake.error, _error(trial)))
-    sign = mistake.sign if failure and failure.well_formed else mistake.misshapen
+    sign = mistake.sign if _is_well_formed(exercise, trial) else mistake.misshapen
     return bool(sign and sign(case, results))
 
 

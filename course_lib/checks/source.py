@@ -35,7 +35,8 @@ def helpers_of(answer: object) -> dict[str, Any]:
     waiting = [answer]
     while waiting:
         user = waiting.pop()
-        named = {base.__name__: base for base in user.__bases__} if isinstance(user, type) else {}
+        bases = user.__bases__ if isinstance(user, type) else ()
+        named: dict[str, Any] = {base.__name__: base for base in bases}
         for function in _functions(user):
             names = _globals_read(function.__code__)
             named |= {name: function.__globals__.get(name) for name in names}

@@ -101,6 +101,7 @@ SLIPS = {
     "exponentiated": "return (x * n).exp()",
     "logarithm": "return (x * n).log()",
     "upside-down": "return 1 / x / n",
+    "reshape-does-not-fit": "return x.reshape(n, n)",
     "argument-unused": "return x * x",
 }
 PAIR = {"run": returns("a", "b"), "reference": lambda x, n: (x * n, x + n)}
@@ -114,6 +115,7 @@ OTHER_SLIPS = [
     ("result-left-out", "return x * n", PAIR),
     ("results-swapped", "return x + n, x * n", PAIR),
     ("grown-by-broadcasting", "return x[:, None] * x[None]", {"reference": lambda x, n: x[None]}),
+    ("truncated", "return x.long() // n", {"reference": lambda x, n: x / n, "gradients": False}),
     ("inverted", "return x <= n", MASK),
     ("returns-nothing", "return [[n]].sort()", ROWS),
     ("wrong-container", "return {n}", ROWS),

@@ -24,6 +24,7 @@ def packed_mask(tokens, end_id, pad_id):
 
 samples.add_slips(
     packed_mask,
+    ("itself-alone", "tokens != pad_id", "tokens == pad_id"),
     ("end-token-alone", "cumsum(1) - ends", "cumsum(1) + ends"),
     ("first-token-alone", "doc = ends.cumsum(1) - ends", "doc = ends.cumsum(1).roll(1, 1)"),
     ("documents-end-late", "- ends", "- ends - torch.cat([0 * ends[:, :1], ends[:, :-1]], 1)"),

@@ -50,6 +50,8 @@ def attention_module(d_model, heads, dropout=0.0):
 
 samples.add_slips(
     attention_module,
+    ("modes-swapped", "if self.training", "if not self.training"),
+    ("head-axis-behind-the-queries", "unsqueeze(-3)", "unsqueeze(-2)"),
     ("roles-swapped", "(q, k, v,", "(q, v, k,"),
     ("projection-skipped", "self.key(context)", "context"),
     ("query-layer-for-values", "self.value(context)", "self.query(context)"),

@@ -72,6 +72,7 @@ def embedding(vocab_size, d_model):
 
 samples.add_slips(
     embedding,
+    ("columns-fetched", "[tokens]", "[:, tokens]"),
     ("another-spread", "/ math.sqrt(d_model)", "* 0.02"),
     ("spread-from-vocabulary", "/ math.sqrt(d_model)", "/ math.sqrt(vocab_size)"),
     ("starts-constant", "torch.randn", "torch.zeros"),
@@ -132,7 +133,7 @@ def positions_another_way(d_model):
             self.d_model = d_model
 
         def forward(self, x):
-            batch, length, _ = x.shape
+            _, length, _ = x.shape
             table = course_lib.sinusoidal_positions(length, self.d_model)
             table = table.to(device=x.device, dtype=x.dtype)
             return x + table.unsqueeze(0)

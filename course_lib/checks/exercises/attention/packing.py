@@ -248,6 +248,16 @@ MISTAKES = [
         sign=ends_early,
     ),
     Mistake(
+        "itself-alone",
+        "Each position can attend only to itself, as if every token were padding or a document of "
+        "its own.",
+        "attention-masks",
+        sign=lambda case, results: (
+            not results["mask"].tril(-1).any() and bool(results["mask"].any())
+        ),
+        part="documents",
+    ),
+    Mistake(
         "positions-skipped",
         "Some positions are never filled in, and attend to nothing. Look at where your loops start "
         "and stop, and at whether you return from inside one.",

@@ -133,6 +133,11 @@ def drops_at_another_rate(case: Case, results: Results) -> bool:
     return bool(is_dropout and abs(kept.mean() - wanted) > 1e-2)
 
 
+def has_the_wrong_mode(case: Case, results: Results) -> bool:
+    """Either half alone is an earlier mistake."""
+    return is_random_in_evaluation(case, results) or drops_nothing(case, results)
+
+
 MISTAKES = [
     Mistake(
         "dropout-in-evaluation",
@@ -148,6 +153,13 @@ MISTAKES = [
         "do apply dropout, check that its result is what blends the values.",
         "multi-head-module",
         sign=drops_nothing,
+    ),
+    Mistake(
+        "modes-swapped",
+        "You drop weights in evaluation mode and not in training mode. It should be the other way "
+        "round.",
+        "residual-dropout",
+        sign=has_the_wrong_mode,
     ),
     Mistake(
         "dropout-misplaced",

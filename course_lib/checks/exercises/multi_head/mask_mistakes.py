@@ -66,6 +66,13 @@ MISTAKES = [
         models=each_of("spread_mask", lambda mask, heads: mask.unsqueeze(1)),
     ),
     Mistake(
+        "head-axis-behind-the-queries",
+        "You add the mask's new axis after that of the queries. The scores have their heads before "
+        "the queries.",
+        "multi-head-masks",
+        models=each_of("spread_mask", lambda mask, heads: mask.unsqueeze(-2)),
+    ),
+    Mistake(
         "mask-required",
         "Your code assumes that there is a mask. When `mask` is None, every key may be attended.",
         "multi-head-module",

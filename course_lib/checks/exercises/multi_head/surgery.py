@@ -135,7 +135,7 @@ def leaves_a_weight_behind(case: Case, results: Results) -> bool:
     """A weight has none of the old numbers, and looks newly drawn."""
     return any(
         not from_the_old(case, results, name).any()
-        and results[name].abs().max() <= (6 / sum(results[name].shape)) ** 0.5
+        and results[name].abs().max() <= (6 / results[name].size(1)) ** 0.5
         and results[name].all()
         for name in parameters_in(results)
         if name.endswith("weight")

@@ -112,8 +112,8 @@ MISTAKES = [
     ),
     Mistake(
         "signed-distance",
-        "Your distance has a sign, so keys on one side of the query gain what those on the other "
-        "side lose. Code for causal models often has such a convention, since one side is hidden "
+        "Your bias goes on rising or falling straight past the query, as it does when the distance "
+        "has a sign. Code for causal models often has such a convention, since one side is hidden "
         "there. Here both sides can be seen.",
         "attention-masks",
         sign=steps_of(lambda case: 1, lambda case: -1),

@@ -176,6 +176,15 @@ MISTAKES = [
         models=scaled_by(lambda vocab_size, d_model: vocab_size**0.5),
     ),
     Mistake(
+        "columns-fetched",
+        "You index the table's columns with the ids. Each token has a row.",
+        "positions-embedding",
+        misshapen=lambda case, results: (
+            results["output"].shape[1:] == case.arguments["tokens"].shape
+        ),
+        part="lookup",
+    ),
+    Mistake(
         "factor-added",
         "You add √d_model to the rows. They should be multiplied by it.",
         "positions-scale",

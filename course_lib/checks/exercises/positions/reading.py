@@ -154,10 +154,9 @@ def ends_before_the_fastest_hand(case: Case, results: Tensors) -> bool:
 def reads_one_wave(case: Case, results: Tensors) -> bool:
     """`asin` behaves as if every cosine were positive, and `acos` as if every sine were."""
     is_sine = torch.arange(case.arguments["codes"].size(1)) % 2 == 0
-    return any(
-        misreads(lambda codes, kept=kept: codes.where(kept, codes.abs()))(case, results)
-        for kept in (is_sine, ~is_sine)
-    )
+    by_sine = misreads(lambda codes: codes.where(is_sine, codes.abs()))
+    by_cosine = misreads(lambda codes: codes.where(~is_sine, codes.abs()))
+    return by_sine(case, results) or by_cosine(case, results)
 
 
 MISTAKES = [

@@ -128,7 +128,8 @@ def speeds_up(case: Case, results: Tensors) -> bool:
 
 
 def lacks_a_wave(case: Case, results: Tensors) -> bool:
-    return bool(results["table"][:, 0::2].any() != results["table"][:, 1::2].any())
+    table = results["table"]  # in a table of integers, the sines round to 0
+    return table.is_floating_point() and bool(table[:, 0::2].any() != table[:, 1::2].any())
 
 
 def speeds_over_the_length(length: int, d_model: int) -> Tensor:
