@@ -25,14 +25,15 @@ def diagnose(exercise: Exercise, trials: list[Trial]) -> Diagnosis | None:
 
 
 def _known_mistake(exercise: Exercise, trials: list[Trial], failed: list[Trial]) -> Mistake | None:
+    possible = [each for each in exercise.mistakes if each.part in (None, failed[0].case.part)]
     alike = [
         mistake
-        for mistake in exercise.mistakes
+        for mistake in possible
         if any(_behaves_like(exercise, model, trials) for model in mistake.models)
     ]
     if alike:
         return alike[0] if len(alike) == 1 else None
-    for mistake in exercise.mistakes:
+    for mistake in possible:
         if all(_shows(exercise, mistake, trial) for trial in _evidence(exercise, mistake, failed)):
             return mistake
     return None
@@ -63,8 +64,6 @@ def _with_errors(failed: list[Trial]) -> list[Trial]:
 def _shows(exercise: Exercise, mistake: Mistake, trial: Trial) -> bool:
     """Whether a failed trial has the mistake's error or its sign."""
     case, results = trial.case, trial.observation.results
-    if mistake.part not in (None, case.part):
-        return False
     if not results:
         return bool(mistake.error and re.search(mistake.error, _error(trial)))
     sign = mistake.sign if _is_well_formed(exercise, trial) else mistake.misshapen

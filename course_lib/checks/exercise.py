@@ -59,7 +59,7 @@ class Mistake:
     `sign` looks at well-formed results, for when a model would give the right answer away.
     `misshapen` does the same for results of the wrong shape or dtype.
     Models are tried first. If none fits, the first mistake whose error or sign fits is named.
-    With a `part`, those count only there, and so only once every earlier part has passed.
+    With a `part`, it is named only there, and so only once every earlier part has passed.
     """
 
     name: str

@@ -93,9 +93,15 @@ WidthLeftOpen = variant(
 )
 variant(LENGTH, "BatchLeftOpen", cut=lambda m, t, x: t.reshape(-1, x.size(1), m.h, m.d))
 variant(LENGTH, "ValuesViewedAsX", cut_v=lambda m, t, x: t.view_as(x).unflatten(2, (m.h, m.d)))
-variant(None, "QueriesWithTheKeysLength", cut_q=lambda m, t, c: t.view(*c.shape[:2], m.h, m.d))
 variant(
-    None, "MergedWithTheKeysLength", merge=lambda m, o, x, c: o.transpose(1, 2).reshape(c.shape)
+    "lengths-mixed-up",
+    "QueriesWithTheKeysLength",
+    cut_q=lambda m, t, c: t.view(*c.shape[:2], m.h, m.d),
+)
+variant(
+    "lengths-mixed-up",
+    "MergedWithTheKeysLength",
+    merge=lambda m, o, x, c: o.transpose(1, 2).reshape(c.shape),
 )
 
 variant("activation", "InASequential", layer=lambda m, d: nn.Sequential(nn.Linear(d, d), nn.ReLU()))

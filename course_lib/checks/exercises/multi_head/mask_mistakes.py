@@ -71,6 +71,7 @@ MISTAKES = [
         "the queries.",
         "multi-head-masks",
         models=each_of("spread_mask", lambda mask, heads: mask.unsqueeze(-2)),
+        part="masked",
     ),
     Mistake(
         "mask-required",

@@ -80,6 +80,12 @@ def shortens_the_output(case: Case, results: Results) -> bool:
     return any(len(results[x]) < d_model for x in ("output.weight", "output.bias") if x in results)
 
 
+def shares_out_d_model(case: Case, results: Results) -> bool:
+    d_model, _, _ = widths(case.arguments)
+    is_square = "query.weight" in results and results["query.weight"].shape == (d_model, d_model)
+    return is_square and results["heads"] == case.arguments["heads"] - 1
+
+
 MISTAKES = [
     Mistake(
         "widths-not-kept",
@@ -87,6 +93,7 @@ MISTAKES = [
         "wide as they were, so together they no longer fill d_model, and it has to be told that.",
         "multi-head-module",
         error="cannot be split evenly",
+        misshapen=shares_out_d_model,
     ),
     Mistake(
         "another-head-removed",
