@@ -43,6 +43,7 @@ PACKAGES = {
     "click": "8.5.0",
     "tqdm": "4.67.3",
     "pooch": "1.9.0",
+    "chardet": "5.2.0",
     "traitlets": "5.7.1",
 }
 LAB_BUDGET = "0.005"

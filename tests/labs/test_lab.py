@@ -2,7 +2,6 @@
 
 import json
 import signal
-import sys
 import threading
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from torch.testing import assert_close
 
 from course_lib import CourseError, swap_block
 from course_lib.data import Vocabulary, multi30k
-from course_lib.labs import Lab, storage
+from course_lib.labs import Lab
 from course_lib.training import loop
 from course_lib.training.loop import Diverged
 
@@ -185,17 +184,6 @@ def test_findings_add_up_and_a_bad_one_loses_none():
     lab.note(second={"a": (2, 3)})
     stored = json.loads((lab.folder / "findings.json").read_text())
     assert stored["findings"] == {"first": 1, "second": {"a": [2, 3]}}
-
-
-@pytest.fixture
-def drive(tmp_path, monkeypatch):
-    """Colab, with a Drive that is an ordinary folder."""
-    drive = SimpleNamespace(mount=lambda _: (storage.DRIVE / "MyDrive").mkdir(0o700, True, True))
-    colab = SimpleNamespace(drive=drive)
-    monkeypatch.setitem(sys.modules, "google", SimpleNamespace(colab=colab))
-    monkeypatch.setitem(sys.modules, "google.colab", colab)
-    monkeypatch.setattr(storage, "DRIVE", tmp_path / "drive")
-    return drive
 
 
 def test_drive_keeps_a_run_for_the_next_runtime(run, clock, drive, tmp_path, monkeypatch):
