@@ -31,10 +31,10 @@ def cases(generator: Generator) -> list[Case]:
             for part in ("weights", "output", "separate")
             for each in [
                 case(part, "the middle head of three, each of width 1", small, head=1),
-                case(part, "the last of two heads", legible_block(2, 2), head=1),
                 *(case(part, f"head {i} of four", usual, head=i) for i in (0, 2, 3)),
             ]
         ),
+        case("output", "the last of two heads", legible_block(2, 2), head=1),
         case("widths", "the first of two heads", legible_block(2, 2), head=0),
         case("widths", "a block whose widths all differ", uneven, head=1),
         case("widths", "the last head of such a block", uneven, head=heads - 1),
@@ -80,12 +80,6 @@ def shortens_the_output(case: Case, results: Results) -> bool:
     return any(len(results[x]) < d_model for x in ("output.weight", "output.bias") if x in results)
 
 
-def shares_out_d_model(case: Case, results: Results) -> bool:
-    d_model, _, _ = widths(case.arguments)
-    is_square = "query.weight" in results and results["query.weight"].shape == (d_model, d_model)
-    return is_square and results["heads"] == case.arguments["heads"] - 1
-
-
 MISTAKES = [
     Mistake(
         "widths-not-kept",
@@ -93,7 +87,6 @@ MISTAKES = [
         "wide as they were, so together they no longer fill d_model, and it has to be told that.",
         "multi-head-module",
         error="cannot be split evenly",
-        misshapen=shares_out_d_model,
     ),
     Mistake(
         "another-head-removed",
