@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from course_lib.data import Corpus, Pair, load_corpus
-from course_lib.data.seen import SEEN, SeenSentences
+from course_lib.data.seen import SeenSentences
 from course_lib.decoding import Translator
 from course_lib.errors import CourseError
 from course_lib.files import reading
@@ -39,7 +39,7 @@ class Overlap:
 
 def training_sentences(folder: Path, translator: Translator, data: Corpus) -> SeenSentences | None:
     """An older run kept one digest of all its pairs, which can only confirm a guess at them."""
-    if (folder / SEEN).is_file():
+    if translator.seen:
         return SeenSentences.read(folder)
     if not (folder / HISTORY).is_file():
         return None

@@ -12,21 +12,11 @@ from torch import Tensor, nn
 
 from course_lib.data import Vocabulary
 from course_lib.errors import CourseError
-from course_lib.files import as_json, finish_writing, reading, require_format, write_together
+from course_lib.files import as_json, finish_writing, reading, require_format
 from course_lib.model import Transformer, TransformerConfig
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, VOCABULARY = "config.json", "model.safetensors", "vocabulary.model"
-
-
-def write_model_folder(
-    folder: Path,
-    model: Transformer,
-    vocabulary: Vocabulary,
-    details: Mapping[str, Any],
-    dtype: torch.dtype,
-) -> None:
-    write_together(folder, model_files(model, vocabulary, details, dtype))
 
 
 def model_files(

@@ -11,10 +11,8 @@ import torch
 
 from course_lib.data import Corpus, Vocabulary, load_corpus
 from course_lib.data.batches import EncodedPairs, TokenPair
-from course_lib.data.seen import SEEN, SeenSentences, validation_pairs
+from course_lib.data.seen import SeenSentences, validation_pairs
 from course_lib.decoding import Translator
-from course_lib.decoding.model_folder import model_files
-from course_lib.decoding.translator import DETAILS
 from course_lib.errors import CourseError
 from course_lib.fast.eligibility import has_library_blocks
 from course_lib.files import reading
@@ -89,13 +87,10 @@ def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
         rng = random.Random(f"{settings.seed} {step}")
         return [(b, a) if rng.random() < 0.5 else (a, b) for a, b in batch]
 
-    def results(unfinished_at_step: int | None) -> dict[str, bytes]:
+    def results(unfinished_at_step: int | None) -> dict[str, bytes | None]:
         if not has_library_blocks(model):
             return {}
-        details = {name: getattr(translator, name) for name in DETAILS}
-        details["unfinished_at_step"] = unfinished_at_step
-        files = model_files(model, translator.vocabulary, details, torch.float32)
-        return files | {SEEN: seen.serialised()}
+        return replace(translator, unfinished_at_step=unfinished_at_step).files()
 
     return Task(
         about=data.label,

@@ -14,6 +14,7 @@ from torch.testing import assert_close
 from course_lib import CourseError, Translator, train
 from course_lib.cli.main import main
 from course_lib.data import Pair
+from course_lib.data.seen import SeenSentences
 from course_lib.training import loop
 from course_lib.training.translation_scores import Validation
 
@@ -128,3 +129,12 @@ def test_advice_names_flags_to_a_command_and_arguments_to_a_program(run, tmp_pat
         run()
     said = CliRunner().invoke(main, ["train", "--corpus", "builtin", "--out", str(tmp_path)]).output
     assert "--resume" in said and "--overwrite" in said
+
+
+def test_a_saved_copy_knows_what_its_own_model_has_seen(run, small_corpus, tmp_path):
+    translator = run().translator
+    assert translator.sentences_per_row == 1
+    Translator.load(tmp_path).save(tmp_path / "copy")
+    assert SeenSentences.read(tmp_path / "copy").unseen(small_corpus.train) == []
+    replace(translator, seen=None).save(tmp_path / "copy", overwrite=True)
+    assert Translator.load(tmp_path / "copy").seen is None
