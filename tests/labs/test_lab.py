@@ -194,10 +194,10 @@ def test_drive_keeps_a_run_for_the_next_runtime(run, clock, drive, tmp_path, mon
     assert clock.steps == 3 and not list(tmp_path.rglob("runs"))
 
 
-def test_on_colab_it_says_how_to_get_a_gpu_and_to_keep_the_runs(drive, capsys):
+def test_on_colab_it_says_how_to_get_a_gpu_and_saves_on_drive(drive, capsys):
     Lab("test")
     said = capsys.readouterr().out
-    assert "Change runtime type" in said and "USE_DRIVE = True" in said
+    assert "Change runtime type" in said and "MyDrive" in said
 
 
 def test_without_multi30k_it_says_how_to_go_on(tmp_path, monkeypatch):
