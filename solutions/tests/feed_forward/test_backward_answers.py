@@ -100,19 +100,19 @@ def bias_gradient_passed_on(*arguments):
     return *with_einsum(*arguments)[:4], arguments[5]
 
 
-@sample(None)
+@sample("matrices-only")
 def matrices_only(x, w1, b1, w2, b2, g):
     h = (x @ w1 + b1).relu()
     dz = g @ w2.T * (h > 0)
     return dz @ w1.T, x.T @ dz, dz.sum(0), h.T @ g, g.sum(0)
 
 
-@sample(None)
+@sample("gradient-still-zero")
 def second_map_only(x, w1, b1, w2, b2, g):
     return *map(torch.zeros_like, (x, w1, b1)), (x @ w1 + b1).relu().T @ g, g.sum(0)
 
 
-@sample(None)
+@sample("gradient-negated")
 def downhill(*arguments):
     return [-each for each in with_einsum(*arguments)]
 

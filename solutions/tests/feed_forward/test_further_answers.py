@@ -15,7 +15,7 @@ def halves_the_angle(target, others, change):
     return target / (target @ target), -edge, change / (1 - edge)
 
 
-@samples.add("curve_weights", None)
+@samples.add("curve_weights", "not-finite")
 def divides_by_the_bend(xs, ys):
     bends = F.pad(ys.diff() / xs.diff(), (1, 1)).diff()
     return bends.abs()[None], -xs * bends.abs(), (bends / bends.abs())[:, None], ys[:1]

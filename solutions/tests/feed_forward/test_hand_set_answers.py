@@ -55,12 +55,12 @@ def change_for_row(target, others, change):
     return target, -(others @ target).max(), change
 
 
-@samples.add("patch_unit", None)
+@samples.add("patch_unit", "column-prefers-another")
 def away_from_the_target(target, others, change):
     return -target, 0.0, change
 
 
-@samples.add("patch_unit", None)
+@samples.add("patch_unit", "column-or-row-misshapen")
 def as_matrices(target, others, change):
     return target[:, None], torch.zeros(1), change[None]
 
@@ -113,18 +113,23 @@ def places_for_biases(xs, ys):
     return w1, xs, w2, b2
 
 
+@samples.add("curve_weights", "pieces-out-of-step")
+def starts_at_the_second_point(xs, ys):
+    return hinges(xs[1:], from_left_to_right(xs, ys)[2][:-1], ys[0])
+
+
 @samples.add("curve_weights", "not-level")
 def no_last_unit(xs, ys):
     return hinges(xs[:-1], from_left_to_right(xs, ys)[2][:-1], ys[0])
 
 
-@samples.add("curve_weights", None)
+@samples.add("curve_weights", "too-many-units")
 def a_ramp_for_each_piece(xs, ys):
     slopes = slopes_of(xs, ys)
     return hinges(torch.cat([xs[:-1], xs[1:]]), torch.cat([slopes, -slopes]), ys[0])
 
 
-@samples.add("curve_weights", None)
+@samples.add("curve_weights", "bends-misplaced")
 def steps_through_the_points(xs, ys):
     rises = 20 * ys.diff()
     return hinges(torch.cat([xs[1:] - 0.05, xs[1:]]), torch.cat([rises, -rises]), ys[0])

@@ -78,7 +78,7 @@ def as_in_linear(x, w1, b1):
     return F.linear(x, w1, b1).clamp_min(0)
 
 
-@samples.add("hidden_units", None)
+@samples.add("hidden_units", "absolute-value")
 def absolute_value(x, w1, b1):
     return (x @ w1 + b1).abs()
 
@@ -184,7 +184,7 @@ def erf_from_math(z):
     return z * (1 + math.erf(z / math.sqrt(2))) / 2
 
 
-@samples.add("gelu", None)
+@samples.add("gelu", "another-function")
 def cut_off_below_zero(z):
     return z.relu() * phi(z)
 

@@ -1,12 +1,14 @@
 """Extend: the network's backward pass, by hand."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.feed_forward.network import (
     TOLERANCE,
     Activation,
@@ -65,6 +67,51 @@ def is_transposed(case: Case, yours: Tensor, right: Tensor) -> bool:
     return right.dim() == 2 and close(yours, right.T, case.tolerance)
 
 
+def without_first_bias(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+    return network(x, w1, b1 - b1.detach(), w2, b2)
+
+
+def partly_as_if(*forwards: Answer) -> Sign:
+    """A sign: each wrong gradient is that of one of these forward passes. Others may be right."""
+
+    def is_explained(case: Case, yours: Tensor, right: Tensor) -> bool:
+        wrong = (x for forward in forwards for x in AUTOGRAD.gradients(case, forward).values())
+        return any(close(yours, each, case.tolerance) for each in wrong)
+
+    return AUTOGRAD.right_but_for(is_explained)
+
+
+def is_square_in(gradient: str, bias: str) -> Sign:
+    """A sign: a matrix's gradient is wrong, and as wide as this bias along both of its axes."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        right = AUTOGRAD.gradients(case).get(gradient)
+        is_wrong = right is not None and not close(results[gradient], right, case.tolerance)
+        return is_wrong and results[gradient].shape == 2 * case.arguments[bias].shape
+
+    return sign
+
+
+def starts_from_ones(case: Case, results: Tensors) -> bool:
+    """Either at the output, or at the activations."""
+    x, _, _, w2, _, grad_output = case.arguments.values()
+    ones = {"grad_output": torch.ones_like(grad_output)}
+    changes = [ones, ones | {"w2": torch.ones_like(w2) / x.size(-1)}]
+    twins = [replace(case, arguments={**case.arguments, **change}) for change in changes]
+    wrong = [each for twin in twins for each in AUTOGRAD.gradients(twin).values()]
+    sign = AUTOGRAD.right_but_for(
+        lambda _, yours, right: any(close(yours, each, case.tolerance) for each in wrong)
+    )
+    return sign(case, results)
+
+
+def is_only_wrong_in(axes: int) -> Sign:
+    """A sign: of one map's two gradients, only the one with so many axes is wrong."""
+    return AUTOGRAD.right_but_for(
+        lambda case, yours, right: case.part in ("second", "first") and right.dim() == axes
+    )
+
+
 MISTAKES = [
     Mistake(
         "transposed-gradient",
@@ -73,7 +120,7 @@ MISTAKES = [
         "ffn-module",
         sign=AUTOGRAD.right_but_for(is_transposed),
     ),
-    *AUTOGRAD.summing_mistakes(),
+    *gradient_mistakes(AUTOGRAD),
     Mistake(
         "inputs-for-activations",
         "Your `grad_w2` is made from the units' inputs, before the ReLU. The second map only ever "
@@ -90,25 +137,83 @@ MISTAKES = [
     ),
     Mistake(
         "silent-units-learn",
-        "The gradient passes back through every unit, even those that did not fire. A small "
-        "change to a silent unit's input changes nothing. If you do test for that, remember that "
-        "an activation is never below 0.",
+        "A gradient of yours passes back through every unit, even those that did not fire. A "
+        "small change to a silent unit's input changes nothing. If you do test for that, use the "
+        "result everywhere, and remember that an activation is never below 0.",
         "ffn-gelu",
-        sign=AUTOGRAD.as_if(with_slope(torch.ones_like)),
+        sign=partly_as_if(with_slope(torch.ones_like)),
     ),
     Mistake(
         "activation-for-slope",
-        "You multiply the gradient by the ReLU's value. The chain rule asks for its slope, which "
+        "You multiply the gradient by a unit's own value. The chain rule asks for its slope, which "
         "is the same for every unit that fires, however strongly.",
         "ffn-gelu",
-        sign=AUTOGRAD.as_if(with_slope(torch.relu)),
+        sign=partly_as_if(with_slope(torch.relu), with_slope(lambda z: z)),
     ),
     Mistake(
         "relu-of-gradient",
         "You apply the ReLU to the gradient. Whether a unit lets it through depends on whether "
         "that unit fired in the forward pass, and not on the gradient's own sign.",
         "ffn-gelu",
-        sign=AUTOGRAD.as_if(partial(network, activation=relu_both_ways)),
+        sign=partly_as_if(partial(network, activation=relu_both_ways)),
+    ),
+    Mistake(
+        "slope-inverted",
+        "The gradient passes back through the silent units, and not through those that fired. "
+        "The ReLU's slope is 1 where its input is above 0.",
+        "ffn-gelu",
+        sign=partly_as_if(with_slope(lambda z: z <= 0)),
+    ),
+    Mistake(
+        "first-bias-forgotten",
+        "You leave out `b1` when you work out the units' inputs again. The backward pass needs "
+        "the very activations that the forward pass had.",
+        "ffn-equation",
+        sign=partly_as_if(without_first_bias),
+    ),
+    Mistake(
+        "wrong-input-to-second-map",
+        "Your `grad_w2` has no axis for the units. A matrix's gradient is made from what that "
+        "matrix read, and the second one read the activations.",
+        "ffn-equation",
+        sign=is_square_in("grad_w2", "b2"),
+    ),
+    Mistake(
+        "wrong-input-to-first-map",
+        "Your `grad_w1` has the units along both of its axes. A matrix's gradient is made from "
+        "what that matrix read, and the first one read `x`.",
+        "ffn-equation",
+        sign=is_square_in("grad_w1", "b1"),
+    ),
+    Mistake(
+        "shapes-do-not-fit",
+        "Two tensors in one of your steps do not fit. Write down their shapes and the result's. On "
+        "the way back, each matrix product has one factor transposed, and the ReLU's slope has an "
+        "entry for each token and unit.",
+        "ffn-equation",
+        error="shapes cannot be multiplied|must match the size of tensor",
+        part="second",
+    ),
+    Mistake(
+        "gradient-from-above-dropped",
+        "A step of yours uses its own slope alone. The chain rule multiplies that by the gradient "
+        "which arrives from the step above.",
+        "ffn-equation",
+        sign=starts_from_ones,
+    ),
+    Mistake(
+        "bias-gradient-wrong",
+        "This map's matrix has the right gradient, and its bias has not. Both come from the "
+        "gradient at the map's output, and a bias is like a weight whose input is always 1.",
+        "ffn-equation",
+        sign=is_only_wrong_in(axes=1),
+    ),
+    Mistake(
+        "matrix-gradient-wrong",
+        "This map's bias has the right gradient, and its matrix has not. Each entry joins one of "
+        "the map's inputs to one of its outputs, and its gradient needs both, for every token.",
+        "ffn-equation",
+        sign=is_only_wrong_in(axes=2),
     ),
 ]
 

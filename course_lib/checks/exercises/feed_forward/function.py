@@ -12,6 +12,14 @@ def then_second_map(hidden: Answer) -> Answer:
     return lambda x, w1, b1, w2, b2: hidden(x, w1, b1) @ w2 + b2
 
 
+def after_hidden_layer(*second_maps: Answer) -> list[Answer]:
+    """Each second map is given the right activations, its matrix and its bias."""
+    return [
+        lambda x, w1, b1, w2, b2, second=second: second((x @ w1 + b1).relu(), w2, b2)
+        for second in second_maps
+    ]
+
+
 # The module makes the same mistakes, and builds its own models from these.
 MISTAKES = [
     *(mistake.adapted(then_second_map) for mistake in hidden_layer.MISTAKES),
@@ -27,7 +35,9 @@ MISTAKES = [
         "There is a ReLU after the second linear map too. The output is going to be added to the "
         "token's vector, and yours could raise a number there but never lower one.",
         "ffn-equation",
-        models=[lambda *inputs: network(*inputs).relu()],
+        models=after_hidden_layer(
+            lambda h, w2, b2: (h @ w2 + b2).relu(), lambda h, w2, b2: (h @ w2).relu() + b2
+        ),
     ),
     Mistake(
         "no-second-bias",
@@ -42,6 +52,69 @@ MISTAKES = [
         "connection around it, so in a model the input would be added twice.",
         "residual-connection",
         models=[lambda x, *parameters: x + network(x, *parameters)],
+    ),
+    Mistake(
+        "no-biases",
+        "Both biases are left out. Each linear map is a matrix product and then a bias.",
+        "ffn-equation",
+        models=[lambda x, w1, b1, w2, b2: (x @ w1).relu() @ w2],
+    ),
+    Mistake(
+        "second-bias-misapplied",
+        "The second bias is not added to the result of the second matrix product. It is as wide "
+        "as the output, and adding it is the very last step.",
+        "ffn-equation",
+        models=[
+            *after_hidden_layer(
+                lambda h, w2, b2: (h + b2) @ w2,
+                lambda h, w2, b2: h @ (w2 + b2),
+                lambda h, w2, b2: h @ w2 - b2,
+                lambda h, w2, b2: h @ w2 * b2,
+            ),
+            lambda x, w1, b1, w2, b2: network(x, w1, b1, w2, b1),
+        ],
+    ),
+    Mistake(
+        "second-product",
+        "Your second map does not multiply the row of activations by the second matrix. That is "
+        "a matrix product, like the first, with the matrix on the right.",
+        "ffn-equation",
+        models=[
+            *after_hidden_layer(
+                lambda h, w2, b2: h * w2 + b2,
+                lambda h, w2, b2: w2 @ h + b2,
+                lambda h, w2, b2: w2.T @ h + b2,
+            ),
+            lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b2),
+            lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b1),
+            lambda x, w1, b1, w2, b2: network(x, w1, b1, w1.T, b2),
+        ],
+    ),
+    Mistake(
+        "second-map-left-out",
+        "You return the hidden layer's activations. The second linear map has yet to bring them "
+        "back to the width of a token.",
+        "ffn-equation",
+        models=after_hidden_layer(lambda h, w2, b2: h),
+    ),
+    Mistake(
+        "hidden-layer-bypassed",
+        "Your second linear map reads the input. It should read the hidden layer's activations.",
+        "ffn-equation",
+        models=[
+            lambda x, w1, b1, w2, b2: x @ w2 + b2,
+            lambda x, w1, b1, w2, b2: x.relu() @ w2 + b2,
+        ],
+    ),
+    Mistake(
+        "maps-swapped",
+        "The parameters of your two linear maps have changed places. The first map goes from "
+        "d_model to d_ff, and the second comes back.",
+        "ffn-equation",
+        models=[
+            lambda x, w1, b1, w2, b2: network(x, w2, b2, w1, b1),
+            lambda x, w1, b1, w2, b2: network(x, w1, b2, w2, b1),
+        ],
     ),
 ]
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Generator
 from torch.special import ndtr
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import floats, normal, sizes
 
@@ -22,6 +22,13 @@ def cases(generator: Generator) -> list[Case]:
         Case("training", "a backward pass", {"z": five}, gradients=True),
         Case("training", "a backward pass far from 0", {"z": 1000 * five}, gradients=True),
     ]
+
+
+def has_a_share_out_of_range(case: Case, results: Tensors) -> bool:
+    z = case.arguments["z"]
+    shares = (results["activations"] / z)[z != 0]
+    is_zero_at_zero = not results["activations"][z == 0].any()
+    return is_zero_at_zero and bool(((shares - 0.5).abs() > 0.501).any())
 
 
 MISTAKES = [
@@ -45,13 +52,31 @@ MISTAKES = [
         "ffn-gelu",
         models=[
             lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
-            for scale in (1, 0.5, math.sqrt(2))
+            for scale in (
+                1,
+                0.5,
+                0.25,
+                2,
+                math.sqrt(2),
+                math.pi**-0.5,
+                (2 * math.pi) ** -0.5,
+                (2 / math.pi) ** 0.5,
+            )
+        ],
+    ),
+    Mistake(
+        "root-rounded",
+        "Your √2 has too few digits. Let Python work it out.",
+        "ffn-gelu",
+        models=[
+            lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
+            for scale in (1 / 1.4, 1 / 1.41, 1 / 1.414, 0.7, 0.707, 0.71)
         ],
     ),
     Mistake(
         "not-a-probability",
         "What you multiply z by is not a probability. The error function runs from -1 to 1, and "
-        "has to be both shifted and halved to run from 0 to 1.",
+        "has to be both shifted and halved to run from 0 to 1. Check your brackets too.",
         "ffn-gelu",
         models=[
             lambda z: z * (2 * ndtr(z) - 1),
@@ -59,6 +84,56 @@ MISTAKES = [
             lambda z: z * (ndtr(z) - 0.5),
             lambda z: z * (2 * ndtr(z) - 0.5),
             lambda z: z * (ndtr(z) + 0.5),
+            lambda z: z * ndtr(z) / 2,
+        ],
+        sign=has_a_share_out_of_range,
+    ),
+    Mistake(
+        "wrong-tail",
+        "You multiply by the probability of drawing a larger number, so it is the negative "
+        "inputs that get through. Φ(z) is the area to the left of z.",
+        "ffn-gelu",
+        models=[lambda z: z * ndtr(-z)],
+    ),
+    Mistake(
+        "sign-dropped",
+        "Your Φ is the same for z and for -z. The error function is negative for a negative "
+        "number, and that is what brings Φ below a half.",
+        "ffn-gelu",
+        models=[lambda z: z * ndtr(z.abs())],
+    ),
+    Mistake(
+        "root-outside-erf",
+        "You divide by √2 after the error function. It is z that is divided, before it goes in.",
+        "ffn-gelu",
+        models=[
+            lambda z: z * (1 + z.erf() / math.sqrt(2)) / 2,
+            lambda z: z * (1 + z.erf()) / math.sqrt(2) / 2,
+        ],
+    ),
+    Mistake(
+        "not-a-product",
+        "z does not multiply the whole of Φ(z). Check your brackets: Φ is a sum of two terms, and "
+        "z has to multiply both.",
+        "ffn-gelu",
+        models=[
+            lambda z: z + ndtr(z),
+            lambda z: z / 2 + (z / math.sqrt(2)).erf(),
+            lambda z: z / 2 + (z / math.sqrt(2)).erf() / 2,
+            lambda z: z + (z / math.sqrt(2)).erf() / 2,
+            lambda z: 0.5 + z * (z / math.sqrt(2)).erf() / 2,
+        ],
+    ),
+    Mistake(
+        "another-function",
+        "This is another activation function. The GELU's curve comes from the error function, "
+        "and it dips below 0 for negative inputs.",
+        "ffn-gelu",
+        models=[
+            F.relu,
+            F.silu,
+            lambda z: z.relu() * ndtr(z),
+            lambda z: z * (1 + (z / math.sqrt(2)).tanh()) / 2,
         ],
     ),
     Mistake(

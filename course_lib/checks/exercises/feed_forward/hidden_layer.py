@@ -24,6 +24,15 @@ def is_never_negative(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
+ENTRY_BY_ENTRY = (
+    "You multiply by a matrix entry by entry, which is what `*` does. The equation has a matrix "
+    "product, in which each output adds up a share of every input."
+)
+MATRIX_ON_THE_LEFT = (
+    "You put a matrix on the left of the tokens, as you would for column vectors. Here each token "
+    "is a row, so the matrix goes on its right."
+)
+
 # The later exercises make these mistakes too, and build their own models from these.
 MISTAKES = [
     Mistake(
@@ -35,12 +44,14 @@ MISTAKES = [
     ),
     Mistake(
         "activation-first",
-        "You apply the ReLU to the input. It belongs after the first linear map, where it decides "
-        "which units fire. On the input it only erases the token's negative entries.",
+        "You apply the ReLU too early, to the input or to a parameter. It belongs on the whole "
+        "result of the first linear map, where it decides which units fire.",
         "ffn-equation",
         models=[
             lambda x, w1, b1: x.relu() @ w1 + b1,
             lambda x, w1, b1: (x.relu() @ w1 + b1).relu(),
+            lambda x, w1, b1: x @ w1.relu() + b1,
+            lambda x, w1, b1: x @ w1 + b1.relu(),
         ],
     ),
     Mistake(
@@ -77,7 +88,64 @@ MISTAKES = [
         "ffn-gelu",
         models=[
             lambda x, w1, b1, activation=activation: activation(x @ w1 + b1)
-            for activation in (F.gelu, F.silu, F.leaky_relu, F.relu6, torch.tanh, torch.sigmoid)
+            for activation in (
+                F.gelu,
+                F.silu,
+                F.leaky_relu,
+                F.relu6,
+                torch.tanh,
+                torch.sigmoid,
+                F.elu,
+                F.softplus,
+                lambda z: z.softmax(dim=-1),
+            )
+        ],
+    ),
+    Mistake(
+        "absolute-value",
+        "You turn a negative input into a positive one. The ReLU turns it into 0, so that a unit "
+        "which does not match the token stays silent.",
+        "ffn-linear",
+        models=[lambda x, w1, b1: (x @ w1 + b1).abs()],
+    ),
+    Mistake(
+        "wrong-bounds",
+        "Your activations have a ceiling, or a floor that is not 0. The ReLU has a floor of 0, "
+        "and passes on everything above it unchanged.",
+        "ffn-linear",
+        models=[
+            lambda x, w1, b1, bounds=bounds: (x @ w1 + b1).clamp(*bounds)
+            for bounds in [(0, 1), (0, 0), (1, None), (-1, None), (-1, 1)]
+        ],
+    ),
+    Mistake(
+        "first-bias-misapplied",
+        "The first bias is not added to the result of the matrix product. It has one number for "
+        "each unit, and that sum both decides whether the unit fires and is what it passes on.",
+        "ffn-equation",
+        models=[
+            lambda x, w1, b1: (x @ w1 - b1).relu(),
+            lambda x, w1, b1: (x @ w1 * b1).relu(),
+            lambda x, w1, b1: (x @ (w1 + b1)).relu(),
+            lambda x, w1, b1: ((x + b1) @ w1).relu(),
+            lambda x, w1, b1: (x @ w1 + b1[:, None]).relu(),
+            lambda x, w1, b1: (x @ w1 + b1) * (x @ w1 > 0),
+            lambda x, w1, b1: x @ w1 * (x @ w1 + b1 > 0),
+        ],
+    ),
+    Mistake(
+        "entry-by-entry",
+        ENTRY_BY_ENTRY,
+        "ffn-equation",
+        models=[lambda x, w1, b1: (x * w1 + b1).relu()],
+    ),
+    Mistake(
+        "matrix-on-the-left",
+        MATRIX_ON_THE_LEFT,
+        "ffn-equation",
+        models=[
+            lambda x, w1, b1: (w1 @ x + b1).relu(),
+            lambda x, w1, b1: (w1.T @ x + b1).relu(),
         ],
     ),
 ]
@@ -118,12 +186,13 @@ EXERCISE = Exercise(
         ),
         Mistake(
             "max-along-an-axis",
-            "You take the largest entry along axis 0: that is what a 0 means to `max` and `amax`. "
+            "You take the largest entry along an axis: that is what a number means to `max`. "
             "The equation's max compares each entry with the number 0, and keeps the shape.",
             "ffn-equation",
             models=[
                 lambda x, w1, b1: (x @ w1 + b1).max(0),
                 lambda x, w1, b1: (x @ w1 + b1).amax(0),
+                lambda x, w1, b1: (x @ w1 + b1).amax(-1),
             ],
         ),
     ],

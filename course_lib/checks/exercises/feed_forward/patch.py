@@ -84,7 +84,9 @@ def shapes_fit(case: Case, unit: Tensors) -> Failure | None:
         statement = f"The column and the row should have shape {tuple(shape)}, with one bias."
         return Failure(statement, unit, well_formed=False)
     if not all(each.isfinite().all() for each in unit.values()):
-        return Failure("The column, bias and row should be finite.", unit, well_formed=False)
+        # The signs can still judge the column and the bias.
+        is_only_the_row = bool(unit["column"].isfinite().all() and unit["bias"].isfinite().all())
+        return Failure("The column, bias and row should be finite.", unit, is_only_the_row)
     return None
 
 
@@ -144,6 +146,30 @@ def has_change_as_row(case: Case, unit: Tensors) -> bool:
     return case.part == "exact" and is_selective(case, unit) and is_change
 
 
+def has_threshold_at_target(case: Case, unit: Tensors) -> bool:
+    match = case.arguments["target"].double() @ unit["column"].double()
+    return prefers_target(case, unit) and bool((match + unit["bias"]).abs() < 1e-6 * match.abs())
+
+
+def misplaces_threshold(case: Case, unit: Tensors) -> bool:
+    return lets_others_in(case, unit) or shuts_target_out(case, unit)
+
+
+def adds_something_else(case: Case, unit: Tensors) -> bool:
+    added = activations(case.arguments["target"], unit) * unit["row"].double()
+    is_off = (added - case.arguments["change"]).abs().max() > 0.01
+    return case.part == "exact" and is_selective(case, unit) and bool(is_off)
+
+
+def has_row_of_wrong_size(case: Case, unit: Tensors) -> bool:
+    row, change = (F.normalize(x.double(), dim=0) for x in (unit["row"], case.arguments["change"]))
+    return adds_something_else(case, unit) and bool((row @ change).abs() > 0.9999)
+
+
+def has_bias_out_of_place(case: Case, unit: Tensors) -> bool:
+    return unit["bias"].numel() > 1 and 1 in (unit["column"].numel(), unit["row"].numel())
+
+
 MISTAKES = [
     Mistake(
         "no-threshold",
@@ -151,6 +177,13 @@ MISTAKES = [
         "bias sets how good the match must be.",
         "ffn-equation",
         sign=has_no_threshold,
+    ),
+    Mistake(
+        "threshold-at-the-target",
+        "Your bias cancels the target's own match, so the unit's input for the target is 0 and "
+        "it does not fire. The threshold has to lie below that match, and above the others'.",
+        "ffn-equation",
+        sign=has_threshold_at_target,
     ),
     Mistake(
         "bias-sign",
@@ -179,6 +212,58 @@ MISTAKES = [
         "your activation for the target is not 1.",
         "ffn-equation",
         sign=has_change_as_row,
+    ),
+    Mistake(
+        "threshold-misplaced",
+        "Your column matches the target best, but your bias is too strict for some inputs and too "
+        "lax for others. The gap that it must fall in depends on the length and the nearest other.",
+        "ffn-equation",
+        sign=misplaces_threshold,
+    ),
+    Mistake(
+        "column-prefers-another",
+        "One of the others matches your column at least as well as the target does, so no bias "
+        "could separate them. Among vectors of one length, which column does the target match "
+        "best?",
+        "ffn-unit",
+        sign=lambda case, unit: not prefers_target(case, unit),
+    ),
+    Mistake(
+        "row-wrongly-scaled",
+        "Your row lies along `change`, but has the wrong size or sign. The unit adds the row "
+        "times its activation for the target, and the bias is part of that activation.",
+        "ffn-equation",
+        sign=has_row_of_wrong_size,
+    ),
+    Mistake(
+        "row-points-elsewhere",
+        "Your row does not lie along `change`. A unit can only add a multiple of its row, and "
+        "its activation is one number.",
+        "ffn-equation",
+        sign=adds_something_else,
+    ),
+    Mistake(
+        "unit-out-of-order",
+        "Your one number is not in the middle. The order is the column, the bias and the row.",
+        "ffn-equation",
+        misshapen=has_bias_out_of_place,
+    ),
+    Mistake(
+        "bias-for-each-vector",
+        "Your bias holds several numbers. A unit has one threshold for all that it meets. A dot "
+        "product gives one number where `*` gives many, and of the others only the nearest "
+        "matters.",
+        "ffn-equation",
+        misshapen=lambda case, unit: unit["bias"].numel() != 1,
+    ),
+    Mistake(
+        "column-or-row-misshapen",
+        "Your column or your row is not a plain vector with an entry for each of the target's. "
+        "Despite their names, each has one axis.",
+        "ffn-equation",
+        misshapen=lambda case, unit: (
+            not unit["column"].shape == unit["row"].shape == case.arguments["target"].shape
+        ),
     ),
 ]
 
