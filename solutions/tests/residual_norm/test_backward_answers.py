@@ -95,12 +95,12 @@ def mean_over_tokens(x, g, b, eps, dy):
     return dx, dg.mean(0), db.mean(0)
 
 
-@sample(None)
+@sample("gradient-still-zero")
 def parameters_only(x, g, b, eps, dy):
     return torch.zeros_like(x), *for_the_parameters(normalise(x, eps)[0], dy)
 
 
-@sample(None)
+@sample("variance-route-wrong")
 def third_route_added(x, g, b, eps, dy):
     dx, dg, db = two_routes(x, g, b, eps, dy)
     n, s = normalise(x, eps)

@@ -51,7 +51,7 @@ def overwrites_the_weight(g, b, w, c):
     return w, w @ b + c
 
 
-@samples.add("fold_norm", None)
+@samples.add("fold_norm", "centred-after-the-gain")
 def centres_before_scaling(g, b, w, c):
     return (w - w.mean(1, keepdim=True)) * g, w @ b + c
 
@@ -117,7 +117,13 @@ def as_if_equal(counts, means, variances):
     return means.mean(-1), variances.mean(-1) + means.var(-1, correction=0)
 
 
-@samples.add("merge_shards", None)
+@samples.add("merge_shards", "one-leading-axis-assumed")
+def row_by_row_of_a_matrix(counts, means, variances):
+    rows = [one_shard_at_a_time(counts, means[i, :], variances[i, :]) for i in range(len(means))]
+    return [torch.stack(each) for each in zip(*rows, strict=True)]
+
+
+@samples.add("merge_shards", "deviation-returned")
 def returns_the_deviation(*arguments):
     mean, variance = one_shard_at_a_time(*arguments)
     return mean, variance.sqrt()

@@ -132,7 +132,7 @@ def bracket_too_wide(x, g, b, eps):
     return g * ((x - mean) / (var + eps).sqrt() + b)
 
 
-@samples.add("layer_norm", None)
+@samples.add("layer_norm", "another-divisor")
 def eps_squared(x, g, b, eps):
     return from_two_moments(x, g, b, eps**2)
 

@@ -22,17 +22,17 @@ def by_filling(x, p, training):
     return (x / (1 - p)).masked_fill(torch.rand(x.shape) < p, 0) if training else x
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "another-share-dropped")
 def in_tenths(x, p, training):
     return x * (torch.randint(10, x.shape) >= 10 * p) / (1 - p) if training else x
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "another-share-dropped")
 def one_per_cent_too_many(x, p, training):
     return x * (torch.randint(100, x.shape) > 100 * p) / (1 - p) if training else x
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "fixed-number-dropped")
 def by_shuffling(x, p, training):
     p = p * training
     dropped = torch.randperm(x.numel()).view(x.shape) < p * x.numel()
@@ -84,23 +84,23 @@ def always(x, p, training):
     return with_bernoulli(x, p, True)
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "nothing-dropped")
 def never(x, p, training):
     return x
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "bell-curve-draws")
 def from_the_bell_curve(x, p, training):
     return x * (torch.randn_like(x) > p) / (1 - p) if training else x
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "fixed-number-dropped")
 def seeded(x, p, training):
     torch.manual_seed(1)
     return with_bernoulli(x, p, training)
 
 
-@samples.add("drop_entries", None)
+@samples.add("drop_entries", "scaled-in-eval")
 def scaled_in_eval_too(x, p, training):
     return only_zeroes(x, p, training) / (1 - p)
 
@@ -252,7 +252,7 @@ class DropsTheInput(Plain):
         return x + f(self.drop(self.norm(x))) if self.pre else self.norm(x + f(self.drop(x)))
 
 
-@samples.add("Residual", None)
+@samples.add("Residual", "dropout-at-another-rate")
 class FixedRate(Plain):
     def __init__(self, d_model, dropout, pre_norm, eps):
         super().__init__(d_model, 0.1, pre_norm, eps)

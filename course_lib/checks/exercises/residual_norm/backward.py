@@ -1,11 +1,15 @@
 """Extend: layer normalisation's backward pass, by hand."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
 import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.backward import FORBIDDEN, Autograd, small_gradient
 from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
-from course_lib.checks.exercises.residual_norm import vectors
+from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
+from course_lib.checks.exercises.residual_norm import norm_function, vectors
 from course_lib.checks.forms import returns
 from course_lib.checks.values import close
 from course_lib.model import layer_norm
@@ -21,6 +25,17 @@ AUTOGRAD = Autograd(
     },
 )
 HUGE_EPS = 1e8
+# The backward pass has to normalise x again, and can go wrong there as the forward pass can.
+FORWARD_MISTAKES = {
+    "unbiased-variance",
+    "eps-outside-root",
+    "no-root",
+    "deviation-for-variance",
+    "sum-for-mean",
+    "mean-not-subtracted",
+    "variance-from-zero",
+    "multiplied-by-the-spread",
+}
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -71,14 +86,67 @@ def ignores_eps(case: Case, results: Tensors) -> bool:
     return fixed(0)(case, results) or fixed(1e-5)(case, results)
 
 
+def normalises_like(forwards: Sequence[Answer]) -> Sign:
+    signs = [AUTOGRAD.as_if(forward, part="parameters") for forward in forwards]
+    return lambda case, results: any(sign(case, results) for sign in signs)
+
+
+def is_off_along(direction: Callable[[Tensor, Tensor], Tensor]) -> Sign:
+    """A sign: each token's error in `grad_x` is a multiple of `direction(x, right gradient)`."""
+
+    def is_explained(case: Case, yours: Tensor, right: Tensor) -> bool:
+        x = case.arguments["x"]
+        is_for_x = case.part in ("mean", "variance") and yours.shape == x.shape
+        return is_for_x and vectors.lies_along(yours - right, direction(x, right))
+
+    return AUTOGRAD.right_but_for(is_explained)
+
+
+def gain_multiplies(what: Answer) -> Answer:
+    """A forward pass whose gain meets `what(x, gain, bias, eps)`, which passes no gradient."""
+    return lambda x, gain, bias, eps: what(x, gain, bias, eps).detach() * gain + bias
+
+
 MISTAKES = [
-    *AUTOGRAD.summing_mistakes(),
+    *gradient_mistakes(AUTOGRAD),
+    *(
+        replace(mistake, models=(), sign=normalises_like(mistake.models))
+        for mistake in norm_function.MISTAKES
+        if mistake.name in FORWARD_MISTAKES
+    ),
     Mistake(
         "gain-times-input",
-        "Your `grad_gain` is made from `x` as it arrived. The gain never meets that: it "
-        "multiplies the normalised vector.",
+        "Your `grad_gain` is made from `x` before it is divided by its spread. The gain never "
+        "meets that: it multiplies the normalised vector.",
         "residual-layer-norm",
-        sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: x * gain + bias, part="parameters"),
+        sign=normalises_like(
+            [gain_multiplies(lambda x, *_: x), gain_multiplies(lambda x, *_: vectors.centred(x))]
+        ),
+    ),
+    Mistake(
+        "gain-in-its-own-gradient",
+        "Your `grad_gain` has the gain in it. The output changes with the gain at a rate that is "
+        "set by what the gain multiplies, which is the normalised vector alone.",
+        "residual-layer-norm",
+        sign=normalises_like(
+            [
+                gain_multiplies(layer_norm),
+                gain_multiplies(lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps)),
+                gain_multiplies(lambda x, gain, bias, eps: gain),
+            ]
+        ),
+    ),
+    Mistake(
+        "gain-in-the-bias-gradient",
+        "Your `grad_bias` has the gain in it. The bias is added after the gain, so it reaches the "
+        "output unchanged.",
+        "residual-layer-norm",
+        sign=normalises_like(
+            [
+                lambda x, gain, bias, eps: layer_norm(x, gain, bias * gain.detach(), eps),
+                lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain.detach(),
+            ]
+        ),
     ),
     Mistake(
         "eps-left-out",
@@ -115,6 +183,54 @@ MISTAKES = [
         "variance, which shrinks the whole normalised vector, and that route is missing.",
         "residual-layer-norm",
         sign=AUTOGRAD.as_if(holding_fixed(mean=False, variance=True), part="variance"),
+    ),
+    Mistake(
+        "gradient-wrongly-divided",
+        "Each token's `grad_x` points the right way, and has the wrong size. The forward pass "
+        "divides by √(σ² + ε), once, and so must every route back.",
+        "residual-layer-norm",
+        sign=is_off_along(lambda x, right: right),
+    ),
+    Mistake(
+        "mean-route-wrong",
+        "Your `grad_x` is out by the same amount in every entry of a token, so the fault is in "
+        "the route through the mean. Check its sign, its divisors, and that the gain is in it.",
+        "residual-layer-norm",
+        sign=is_off_along(lambda x, right: torch.ones_like(x)),
+    ),
+    Mistake(
+        "variance-route-wrong",
+        "The error in your `grad_x` follows each entry's distance from the mean, so the fault is "
+        "in the route through the variance. Check its sign, its factors of 2 and d_model, the "
+        "power of the divisor, and that the gain is in it.",
+        "residual-layer-norm",
+        sign=is_off_along(lambda x, right: vectors.centred(x)),
+    ),
+    Mistake(
+        "divided-by-the-gain",
+        "You divide the gradient by the gain. A backward pass does not undo a step: it multiplies "
+        "by that step's slope, which here is the gain itself.",
+        "residual-layer-norm",
+        sign=AUTOGRAD.as_if(
+            lambda x, gain, bias, eps: layer_norm(x, 1 / gain, bias, eps), part="mean"
+        ),
+    ),
+    Mistake(
+        "averaged-across-tokens",
+        "Your route through the mean mixes different tokens' gradients. Each token is normalised "
+        "alone, so every sum in `grad_x` runs over its own entries.",
+        "residual-batch-norm",
+        sign=AUTOGRAD.as_if(
+            lambda x, gain, bias, eps: (x - x.mean(0)) / eps**0.5 * gain, part="mean"
+        ),
+    ),
+    Mistake(
+        "axis-not-kept",
+        "Two of your tensors do not line up. A sum or a mean over a token's entries has to keep "
+        "its axis, or broadcasting lines the tokens up with the entries.",
+        "residual-layer-norm",
+        error="must match the size of tensor",
+        part="parameters",
     ),
 ]
 

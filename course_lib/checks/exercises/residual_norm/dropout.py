@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from statistics import NormalDist
 from typing import Any
 
 import torch
@@ -11,13 +12,13 @@ from course_lib.checks.draws import (
     ENOUGH,
     could_come_up,
     drops_some,
-    is_plausible,
     shares_draws,
     uneven_draws,
 )
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
 from course_lib.checks.forms import name_tensors
 from course_lib.checks.inputs import floats, normal
+from course_lib.checks.probe import gradients
 from course_lib.checks.values import close
 
 Formula = Callable[[float], float]  # of the rate
@@ -28,7 +29,7 @@ def cases(generator: Generator) -> list[Case]:
     def case(description: str, x: Tensor, rate: float, training: bool) -> Case:
         arguments = {"x": x, "rate": rate, "training": training}
         part = "training" if training else "eval"
-        return Case(part, description, arguments, gradients=training)
+        return Case(part, description, arguments, gradients=True)
 
     small = floats([[3, 6, -3, 9], [-6, 3, 12, 6]])
     large = normal(generator, 8, 12, 20)
@@ -49,7 +50,9 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Tensors:
     # On copies, since it may work in place.
     others = [name_tensors(["output"], answer(x.clone(), *settings)) for _ in range(CALLS)]
     counts = torch.stack([(other["output"] == 0).sum() for other in others])
-    return name_tensors(["output"], answer(x, *settings)) | {"dropped in each call": counts}
+    before = x.clone()
+    results = name_tensors(["output"], answer(x, *settings))
+    return results | {"dropped in each call": counts, "changes x": (x != before).any()}
 
 
 def is_like_x(case: Case, results: Tensors) -> Failure | None:
@@ -66,7 +69,7 @@ def survivors_are_times(factor: float, case: Case, results: Tensors) -> bool:
 
 
 def keeps_the_expected_value(case: Case, results: Tensors) -> bool:
-    return survivors_are_times(1 / (1 - case.arguments["rate"]), case, results)
+    return survivors_are_times(inverse_of_share_kept(case.arguments["rate"]), case, results)
 
 
 def drops_as_it_should(case: Case, results: Tensors) -> Failure | None:
@@ -99,11 +102,33 @@ def draws_afresh(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
+def passes_gradients_back(case: Case, results: Tensors) -> Failure | None:
+    """An entry's gradient is multiplied by just what the entry was."""
+    yours = results.get("gradient of x")
+    if yours is None or results["changes x"]:  # which is reported in its own words
+        return None
+    x = case.arguments["x"]
+    with torch.inference_mode(False), torch.enable_grad():
+        copy = x.clone().requires_grad_()
+        factors = (results["output"] / x).nan_to_num()
+        [right] = gradients({"output": copy * factors}, {"x": copy}).values()
+    if close(yours * (x != 0), right, case.tolerance):
+        return None
+    statement = "An entry's gradient should be dropped or scaled just as the entry was."
+    return Failure(statement, {"expected gradient of x": right, "yours": yours})
+
+
+def drops_about(chance: float, case: Case, results: Tensors) -> bool:
+    """True also if there are too few entries to tell."""
+    entries, dropped = case.arguments["x"].numel(), int(results["dropped in each call"].sum())
+    return entries < ENOUGH or could_come_up(dropped, CALLS * entries, chance)
+
+
 def behaves_like(*habits: tuple[Formula, Formula]) -> Sign:
     """A sign. Each habit gives the chance of being dropped, and the factor for the survivors."""
 
     def sign(case: Case, results: Tensors) -> bool:
-        x, rate, training = case.arguments.values()
+        _, rate, training = case.arguments.values()
         dropped = results["output"] == 0
         divided_by_zero = bool((dropped | ~results["output"].isfinite()).all())
         return training and any(
@@ -111,7 +136,7 @@ def behaves_like(*habits: tuple[Formula, Formula]) -> Sign:
             if math.isinf(factor(rate))
             else (
                 survivors_are_times(factor(rate), case, results)
-                and (x.numel() < ENOUGH or is_plausible(dropped, chance(rate)))
+                and (drops_about(chance(rate), case, results))
             )
             for chance, factor in habits
         )
@@ -138,6 +163,59 @@ def drops_in_eval_mode(case: Case, results: Tensors) -> bool:
     )
 
 
+def below_on_bell_curve(rate: float) -> float:
+    return NormalDist().cdf(rate)
+
+
+def inverse_of_share_kept(rate: float) -> float:
+    return 1 / (1 - rate)
+
+
+def common_factor(case: Case, results: Tensors) -> float | None:
+    """What all the survivors were multiplied by, if there is one such number."""
+    ratios = (results["output"] / case.arguments["x"])[results["output"] != 0]
+    factor = float(ratios.median())
+    return factor if survivors_are_times(factor, case, results) else None
+
+
+def has_another_factor(case: Case, results: Tensors) -> bool:
+    _, rate, training = case.arguments.values()
+    if not training or keeps_the_expected_value(case, results):
+        return False
+    has_one_factor = common_factor(case, results) is not None or math.isinf(one_over(rate))
+    return has_one_factor and drops_about(rate, case, results)
+
+
+def subtracts_the_rate(case: Case, results: Tensors) -> bool:
+    x, rate, _ = case.arguments.values()
+    restored = (results["output"] + rate).round(decimals=5)
+    return rate > 0 and close(restored, x * (restored != 0), case.tolerance)
+
+
+def draws_once(case: Case, results: Tensors) -> bool:
+    counts, entries = results["dropped in each call"], case.arguments["x"].numel()
+    all_or_nothing = bool((counts % entries == 0).all() and counts.any())
+    return case.part == "training" and (all_or_nothing or shares_draws(results["output"] == 0))
+
+
+def drops_nothing(case: Case, results: Tensors) -> bool:
+    return case.part == "training" and not results["dropped in each call"].any()
+
+
+def drops_a_fixed_number(case: Case, results: Tensors) -> bool:
+    counts = results["dropped in each call"]
+    return case.part == "training" and bool(counts.min() == counts.max() > 0)
+
+
+def drops_another_share(case: Case, results: Tensors) -> bool:
+    return case.part == "training" and not drops_about(case.arguments["rate"], case, results)
+
+
+def scales_in_eval_mode(case: Case, results: Tensors) -> bool:
+    factor = common_factor(case, results)
+    return case.part == "eval" and bool(results["output"].all()) and factor not in (None, 1)
+
+
 MISTAKES = [
     Mistake(
         "not-rescaled",
@@ -151,21 +229,21 @@ MISTAKES = [
         "You scale the survivors by the wrong factor. An entry's expected value is its chance of "
         "surviving times its value if it does, and that should equal the input.",
         "residual-dropout",
-        sign=behaves_like(
-            (as_given, one_over), (as_given, one_minus), (as_given, lambda rate: 1 + rate)
-        ),
+        sign=has_another_factor,
     ),
     Mistake(
         "rate-is-share-kept",
         "You keep entries with the probability `rate`. It is the probability of being dropped.",
         "residual-dropout",
-        sign=behaves_like((one_minus, one_over), (one_minus, lambda rate: 1 / (1 - rate))),
+        sign=behaves_like(
+            (one_minus, one_over), (one_minus, inverse_of_share_kept), (one_minus, lambda rate: 1)
+        ),
     ),
     Mistake(
         "shared-draws",
-        "One draw decides for a whole row, column or sentence. Each entry needs its own.",
+        "One draw decides for a whole row, column, sentence or batch. Each entry needs its own.",
         "residual-dropout",
-        sign=lambda case, results: case.part == "training" and shares_draws(results["output"] == 0),
+        sign=draws_once,
     ),
     Mistake(
         "dropout-in-eval",
@@ -174,6 +252,67 @@ MISTAKES = [
         "residual-dropout",
         sign=drops_in_eval_mode,
     ),
+    Mistake(
+        "scaled-in-eval",
+        "You scale the entries outside training. Nothing is dropped there, and the survivors were "
+        "scaled in training, so there is nothing to make up for.",
+        "residual-dropout",
+        sign=scales_in_eval_mode,
+    ),
+    Mistake(
+        "bell-curve-draws",
+        "You compare the rate with draws from the bell curve, which is what `randn` gives. Only a "
+        "draw that is spread evenly from 0 to 1 falls below `rate` with probability `rate`.",
+        "residual-dropout",
+        sign=behaves_like(
+            (below_on_bell_curve, inverse_of_share_kept),
+            (lambda rate: 1 - below_on_bell_curve(1 - rate), inverse_of_share_kept),
+            (lambda rate: 1 - below_on_bell_curve(rate), inverse_of_share_kept),
+        ),
+    ),
+    Mistake(
+        "rate-subtracted",
+        "You subtract the rate from every entry. A divisor with two terms needs brackets.",
+        "residual-dropout",
+        sign=subtracts_the_rate,
+    ),
+    Mistake(
+        "nothing-dropped",
+        "No entry is ever set to 0 in training. Check which way round you test `training`, that "
+        "your draws become a mask of True and False, and that you return the masked result.",
+        "residual-dropout",
+        sign=drops_nothing,
+    ),
+    Mistake(
+        "fixed-number-dropped",
+        "You drop the same number of entries in every call. Either you choose a fixed share of "
+        "them, or the choice is not random afresh, as when you set a seed or compare `x` itself.",
+        "residual-dropout",
+        sign=drops_a_fixed_number,
+    ),
+    Mistake(
+        "another-share-dropped",
+        "An entry's chance of being dropped is not `rate`. Look at the range of your draws, and "
+        "at what you compare them with.",
+        "residual-dropout",
+        sign=drops_another_share,
+    ),
+    Mistake(
+        "entries-removed",
+        "You take the dropped entries out of the tensor, as indexing with a mask does. They stay "
+        "in their places, as zeros.",
+        "residual-dropout",
+        misshapen=lambda case, results: results["output"].dim() < case.arguments["x"].dim(),
+    ),
+    Mistake(
+        "hidden-from-autograd",
+        "Your values are right, but you change them where autograd cannot see it, as `data` and "
+        "`no_grad` do. A dropped entry had no effect, and should get no gradient.",
+        "residual-dropout",
+        sign=lambda case, results: (
+            not drops_as_it_should(case, results) and bool(passes_gradients_back(case, results))
+        ),
+    ),
 ]
 
 EXERCISE = Exercise(
@@ -181,7 +320,7 @@ EXERCISE = Exercise(
     parts={"training": Part("in training", 4), "eval": Part("outside training", 2)},
     cases=cases,
     run=run,
-    properties=[is_like_x, drops_as_it_should, draws_afresh],
+    properties=[is_like_x, drops_as_it_should, draws_afresh, passes_gradients_back],
     mistakes=MISTAKES,
     forbidden=["dropout", "dropout_", "native_dropout"],
 )

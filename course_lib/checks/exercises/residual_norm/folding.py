@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
-from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE
+from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE, centred, lies_along
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import floats, in_double, normal, sizes
 from course_lib.checks.values import close
@@ -93,7 +93,7 @@ def fits_the_layer(case: Case, results: Tensors) -> Failure | None:
                 f"`{name}` should have shape {tuple(wanted.shape)} and dtype {wanted.dtype}, "
                 f"like `{old}`."
             )
-            return Failure(statement, {f"your {name}": yours}, well_formed=False)
+            return Failure(statement, {f"your {name}": yours})
     return None
 
 
@@ -113,6 +113,8 @@ def behaves_like(*models: Callable[..., Tensor]) -> Sign:
     """A sign. Each model takes the arguments of `unfolded`."""
 
     def sign(case: Case, results: Tensors) -> bool:
+        if fits_the_layer(case, results):
+            return False
         yours = folded(case, results)
         alike = any(close(yours, original(case, model), case.tolerance) for model in models)
         return alike and not close(yours, original(case), case.tolerance)
@@ -131,10 +133,55 @@ def bias_skips_the_matrix(case: Case, results: Tensors) -> bool:
 
 
 def leaves_the_mean_in(case: Case, results: Tensors) -> bool:
-    if case.part != "centring":
+    if case.part != "centring" or not is_wrong(case, results):
         return False
-    centred = replace(case, part="oblong")
-    return close(folded(centred, results), original(case), case.tolerance)
+    return gives_the_same_output(replace(case, part="oblong"), results) is None
+
+
+def is_wrong(case: Case, results: Tensors) -> bool:
+    """Whether the results fit the layer, and give the wrong output."""
+    return not fits_the_layer(case, results) and gives_the_same_output(case, results) is not None
+
+
+def weight_acts_like(*models: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Sign:
+    """A sign that ignores the biases. Each model alters the gain and the weight."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        if not is_wrong(case, results):
+            return False
+        gain, bias, weight, linear_bias = (each.double() for each in case.arguments.values())
+        yours = folded(case, results) - results["new_bias"]
+        for model in models:
+            g, w = model(gain, weight)
+            if w.shape == weight.shape:
+                theirs = unfolded(case.context["x"].double(), g, 0 * bias, w, 0 * linear_bias)
+                if close(yours, theirs, case.tolerance):
+                    return True
+        return False
+
+    return sign
+
+
+def centres_the_columns(case: Case, results: Tensors) -> bool:
+    return is_wrong(case, results) and bool(results["new_weight"].sum(0).abs().max() < 1e-4)
+
+
+def shifts_every_row_alike(case: Case, results: Tensors) -> bool:
+    if case.part != "gain" or not is_wrong(case, results):
+        return False
+    errors = folded(case, results) - original(case)
+    return lies_along(errors, torch.ones_like(errors)) and not lies_along(
+        errors.T, torch.ones_like(errors.T)
+    )
+
+
+def bias_meets_the_transpose(case: Case, results: Tensors) -> bool:
+    sign = behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c + b @ w))
+    return case.part == "bias" and sign(case, results)
+
+
+def has_wrong_shape(name: str, old: str) -> Sign:
+    return lambda case, results: results[name].shape != case.arguments[old].shape
 
 
 MISTAKES = [
@@ -170,7 +217,10 @@ MISTAKES = [
         "Your gain scales the norm's bias too, as it would if you put the bias through the new "
         "matrix. In the norm, the bias is added after the gain.",
         "residual-layer-norm",
-        sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, g * b, w, c)),
+        sign=behaves_like(
+            lambda x, g, b, w, c: unfolded(x, g, g * b, w, c),
+            lambda x, g, b, w, c: unfolded(x, g, g * centred(b), w, c),
+        ),
     ),
     Mistake(
         "mean-left-in",
@@ -178,6 +228,82 @@ MISTAKES = [
         "subtraction's job, it must not notice when one number is added to every entry.",
         "residual-layer-norm",
         sign=leaves_the_mean_in,
+    ),
+    Mistake(
+        "gain-left-out",
+        "Your new weight acts just as the old one did, so the gain is lost. Check that the "
+        "weight which you return is the one that you scaled.",
+        "residual-layer-norm",
+        sign=weight_acts_like(lambda g, w: (g**0, w)),
+    ),
+    Mistake(
+        "gain-not-multiplied",
+        "You divide by the gain, add it or apply it twice. The norm multiplies each of the "
+        "layer's inputs by its gain, once, and the new weight has to do the same.",
+        "residual-layer-norm",
+        sign=weight_acts_like(
+            lambda g, w: (1 / g, w), lambda g, w: (g**0, w + g), lambda g, w: (g**2, w)
+        ),
+    ),
+    Mistake(
+        "weight-transposed",
+        "You use the weight transposed. `nn.Linear` stores a row for each output and a column for "
+        "each input, and a square matrix raises no error when they are mixed up.",
+        "ffn-module",
+        sign=lambda case, results: (
+            weight_acts_like(lambda g, w: (g, w.T))(case, results)
+            or bias_meets_the_transpose(case, results)
+        ),
+    ),
+    Mistake(
+        "centred-along-the-outputs",
+        "Your columns add up to 0, so you centre across the outputs. The norm's mean is taken "
+        "across the inputs, and `nn.Linear` stores a column for each of those.",
+        "ffn-module",
+        sign=centres_the_columns,
+    ),
+    Mistake(
+        "axis-not-kept",
+        "You take the same vector from every row of the weight. A mean for each row has to keep "
+        "its axis, or broadcasting lines the rows' means up with the columns.",
+        "ffn-module",
+        sign=shifts_every_row_alike,
+    ),
+    Mistake(
+        "centred-after-the-gain",
+        "Your layer subtracts the mean of the scaled vector. The norm subtracts the mean first "
+        "and applies the gain afterwards, so the weight takes those steps over in reverse order.",
+        "residual-layer-norm",
+        sign=weight_acts_like(lambda g, w: (g, centred(w))),
+    ),
+    Mistake(
+        "wrong-new-bias",
+        "Your new weight is right, and your new bias is not. It has to equal what the old layer "
+        "returned for a token whose normalised vector is all zeros.",
+        "ffn-linear",
+        sign=weight_acts_like(lambda g, w: (g, w)),
+    ),
+    Mistake(
+        "weight-changes-shape",
+        "Your new weight has lost the old one's shape. The gain rescales the entries where they "
+        "stand, and nothing is summed or transposed.",
+        "ffn-module",
+        sign=has_wrong_shape("new_weight", "weight"),
+    ),
+    Mistake(
+        "bias-not-a-vector",
+        "Your new bias does not have one number for each output. On its way through the layer, "
+        "the norm's bias is summed over the inputs, as in any matrix product.",
+        "ffn-linear",
+        sign=has_wrong_shape("new_bias", "linear_bias"),
+    ),
+    Mistake(
+        "square-matrix-assumed",
+        "You are right for a square matrix, and raise an error for any other. The gain and the "
+        "norm's bias have an entry for each column, and the layer's bias one for each row.",
+        "ffn-module",
+        error="must match the size of tensor|size mismatch|cannot be multiplied",
+        part="oblong",
     ),
 ]
 

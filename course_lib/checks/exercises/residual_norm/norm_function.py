@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
 from course_lib.checks.exercises.residual_norm import vectors
 from course_lib.checks.forms import returns
+from course_lib.checks.values import close
 from course_lib.model import layer_norm
 
 Axes = int | tuple[int, ...] | None
@@ -42,15 +43,16 @@ def cases(generator: Generator) -> list[Case]:
 def variant(
     *,
     dim: Axes = -1,
+    only: str | None = None,
     correction: int = 0,
     divisor: Callable[[Tensor, float], Tensor] = lambda variance, eps: (variance + eps).sqrt(),
     keepdim: tuple[bool, bool] = (True, True),
 ) -> Answer:
-    """`layer_norm`, with some of its choices made differently."""
+    """`layer_norm`, with some choices made differently. `dim` may be for `only` one statistic."""
 
     def model(x: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
-        centred = x - x.mean(dim, keepdim=keepdim[0])
-        variance = x.var(dim, correction=correction, keepdim=keepdim[1])
+        centred = x - x.mean(-1 if only == "variance" else dim, keepdim=keepdim[0])
+        variance = x.var(-1 if only == "mean" else dim, correction=correction, keepdim=keepdim[1])
         return centred / divisor(variance, eps) * gain + bias
 
     return model
@@ -72,6 +74,56 @@ def has_no_slope_at_zero_variance(case: Case, results: Results) -> bool:
 def has_a_negative_variance(case: Case, results: Results) -> bool:
     is_rounding_case = case.part == "training" and not case.gradients
     return is_rounding_case and bool(results["output"].isnan().any())
+
+
+def with_divisor(*divisors: Callable[[Tensor, float], Tensor]) -> list[Answer]:
+    """Each with either variance, since a slip here often comes with `var`'s default."""
+    return [variant(divisor=each, correction=n) for each in divisors for n in (0, 1)]
+
+
+def with_variance(*variances: Callable[[Tensor], Tensor]) -> list[Answer]:
+    return [
+        lambda x, gain, bias, eps, variance=variance: (
+            vectors.centred(x) / (variance(x).unsqueeze(-1) + eps).sqrt() * gain + bias
+        )
+        for variance in variances
+    ]
+
+
+def assembled(*formulas: Answer) -> list[Answer]:
+    """Each formula is given x, its mean, the divisor, the gain and the bias."""
+
+    def model(formula: Answer, correction: int) -> Answer:
+        return lambda x, gain, bias, eps: formula(
+            x,
+            x.mean(-1, keepdim=True),
+            (x.var(-1, keepdim=True, correction=correction) + eps).sqrt(),
+            gain,
+            bias,
+        )
+
+    return [model(formula, correction) for formula in formulas for correction in (0, 1)]
+
+
+def before_gain_and_bias(case: Case, results: Results) -> tuple[Tensor, Tensor] | None:
+    """The answer's normalised vectors and the right ones, if they differ."""
+    arguments = {**case.arguments, **case.arguments.get("parameters", {})}
+    if "output" not in results:
+        return None
+    x, gain, bias, eps = (arguments[name] for name in ("x", "gain", "bias", "eps"))
+    if close(results["output"], layer_norm(x, gain, bias, eps), case.tolerance):
+        return None
+    return (results["output"] - bias) / gain, layer_norm(x, gain**0, 0 * bias, eps)
+
+
+def has_another_divisor(case: Case, results: Results) -> bool:
+    both = before_gain_and_bias(case, results)
+    return both is not None and vectors.lies_along(*both)
+
+
+def has_another_centre(case: Case, results: Results) -> bool:
+    both = before_gain_and_bias(case, results)
+    return both is not None and vectors.lies_along(vectors.centred(both[0]), both[1])
 
 
 # The module makes the same mistakes, and builds its own models from these.
@@ -124,18 +176,25 @@ MISTAKES = [
     Mistake(
         "no-root",
         "You divide by the variance, and not by its square root. Doubling a vector multiplies its "
-        "variance by four, so your large vectors come out small and your small ones large.",
+        "variance by four, so your large vectors come out small and your small ones large. Note "
+        "that `** 1/2` takes no root: it halves.",
         "residual-layer-norm",
-        models=[variant(divisor=lambda v, eps: v + eps, correction=each) for each in (0, 1)],
+        models=with_divisor(
+            lambda v, eps: v + eps,
+            lambda v, eps: (v**2 + eps).sqrt(),
+            lambda v, eps: 2 * (v + eps),
+            lambda v, eps: (v + eps) / 2,
+        ),
     ),
     Mistake(
         "over-the-batch",
-        "Your mean and variance take in other tokens, as in BatchNorm. A token's output would "
+        "Your mean or your variance takes in other tokens, as in BatchNorm. A token's output would "
         "then depend on padding and on the future. Each token's own entries are all that count.",
         "residual-batch-norm",
         models=[
-            variant(dim=dim, correction=correction)
+            variant(dim=dim, correction=correction, only=only)
             for dim in (0, -2, (0, 1), (-2, -1), None)
+            for only in (None, "mean", "variance")
             for correction in (0, 1)
         ],
     ),
@@ -184,6 +243,132 @@ MISTAKES = [
         "comes last.",
         "residual-layer-norm",
         models=[lambda x, gain, bias, eps: layer_norm(x, gain, gain * bias, eps)],
+    ),
+    Mistake(
+        "deviation-for-variance",
+        "You put the standard deviation under the root. `std` is the root of the variance "
+        "already, so you take the root twice.",
+        "residual-layer-norm",
+        models=with_divisor(lambda variance, eps: (variance.sqrt() + eps).sqrt()),
+    ),
+    Mistake(
+        "sum-for-mean",
+        "Your variance is the sum of the squared distances from the mean. It should be their "
+        "average, or a wider vector would come out smaller.",
+        "residual-layer-norm",
+        models=with_variance(lambda x: vectors.centred(x).square().sum(-1)),
+    ),
+    Mistake(
+        "distances-not-squared",
+        "Your variance is not the average of the squared distances from the mean. Each distance "
+        "is squared first, or those above the mean would cancel those below.",
+        "residual-layer-norm",
+        models=with_variance(
+            lambda x: vectors.centred(x).mean(-1),
+            lambda x: vectors.centred(x).mean(-1).square(),
+            lambda x: vectors.centred(x).abs().mean(-1),
+        ),
+    ),
+    Mistake(
+        "variance-from-zero",
+        "Your variance is the average square of the entries themselves. It should measure them "
+        "from their mean.",
+        "residual-layer-norm",
+        models=with_variance(lambda x: x.square().mean(-1)),
+    ),
+    Mistake(
+        "multiplied-by-the-spread",
+        "You multiply by the spread where you should divide by it, so large vectors grow larger "
+        "still. `rsqrt` is one over the root already.",
+        "residual-layer-norm",
+        models=with_divisor(lambda variance, eps: (variance + eps).rsqrt()),
+    ),
+    Mistake(
+        "gain-and-bias-swapped",
+        "You multiply by the bias and add the gain. It is the gain that multiplies. If you call "
+        "a function for this, check the order of its arguments.",
+        "residual-layer-norm",
+        models=assembled(lambda x, mean, s, gain, bias: (x - mean) / s * bias + gain),
+    ),
+    Mistake(
+        "gain-before-the-norm",
+        "You apply the gain before you normalise, and normalising undoes much of its work. The "
+        "gain and the bias come last.",
+        "residual-layer-norm",
+        models=[
+            lambda x, gain, bias, eps: layer_norm(x * gain + bias, gain**0, 0 * bias, eps),
+            lambda x, gain, bias, eps: layer_norm(x * gain, gain**0, bias, eps),
+        ],
+    ),
+    Mistake(
+        "brackets",
+        "You have the right pieces, but group them differently from the equation. The whole of "
+        "x - μ is divided by the root alone, the gain multiplies that, and the bias is added last.",
+        "residual-layer-norm",
+        models=assembled(
+            lambda x, mean, s, gain, bias: x - mean / s * gain + bias,
+            lambda x, mean, s, gain, bias: (x - mean / s) * gain + bias,
+            lambda x, mean, s, gain, bias: (x - mean) / (s * gain) + bias,
+            lambda x, mean, s, gain, bias: (x - mean) / (s * gain + bias),
+            lambda x, mean, s, gain, bias: (x - mean) / s * (gain + bias),
+        ),
+    ),
+    Mistake(
+        "wrong-operator",
+        "A sign or an operator differs from the equation's. The mean is taken from x, the gain "
+        "multiplies, and the bias is added.",
+        "residual-layer-norm",
+        models=assembled(
+            lambda x, mean, s, gain, bias: (mean - x) / s * gain + bias,
+            lambda x, mean, s, gain, bias: (x + mean) / s * gain + bias,
+            lambda x, mean, s, gain, bias: (x - mean) / s * gain - bias,
+            lambda x, mean, s, gain, bias: (x - mean) / s * gain * bias,
+            lambda x, mean, s, gain, bias: (x - mean) / s + gain + bias,
+            lambda x, mean, s, gain, bias: (x - mean) / s @ gain + bias,
+        ),
+    ),
+    Mistake(
+        "not-normalised",
+        "You apply the gain and the bias to a vector that has not been divided by its spread.",
+        "residual-layer-norm",
+        models=assembled(
+            lambda x, mean, s, gain, bias: x * gain + bias,
+            lambda x, mean, s, gain, bias: (x - mean) * gain + bias,
+        ),
+    ),
+    Mistake(
+        "eps-subtracted",
+        "You take eps away from the variance, which can leave less than 0 under the root. It is "
+        "added, to keep the divisor away from 0.",
+        "residual-norm-details",
+        models=[variant(divisor=lambda variance, eps: (variance - eps).sqrt())],
+    ),
+    Mistake(
+        "gain-and-bias-twice",
+        "You apply the gain and the bias twice. The function `layer_norm` applies them already.",
+        "residual-layer-norm",
+        models=[lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain + bias],
+    ),
+    Mistake(
+        "input-returned",
+        "You return `x` as it arrived. The normalised vectors are a new tensor, and they are "
+        "wanted in training and eval modes alike.",
+        "residual-layer-norm",
+        models=[lambda x, gain, bias, eps: x],
+    ),
+    Mistake(
+        "another-divisor",
+        "Your mean, gain and bias are right, but what you divide by is not √(σ² + ε). Compare "
+        "your variance with one found by hand, and see what happens to eps.",
+        "residual-norm-details",
+        sign=has_another_divisor,
+    ),
+    Mistake(
+        "another-centre",
+        "Before the gain and the bias, your vectors do not have a mean of 0. So what you subtract "
+        "is not the mean of that token's own entries, or you add something afterwards.",
+        "residual-layer-norm",
+        sign=has_another_centre,
     ),
 ]
 READY_MADE = ["native_layer_norm", "rms_norm", "group_norm", "instance_norm", "batch_norm"]

@@ -9,9 +9,13 @@ from torch import Generator, Tensor
 from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
 from course_lib.checks.exercises.residual_norm import norm_function, vectors
 from course_lib.checks.exercises.residual_norm.wiring import (
+    draws_together,
     drops_as,
+    drops_at_another_rate,
     drops_in_eval_mode,
+    drops_in_the_other_mode,
     drops_the_branch,
+    is_not_rescaled,
     never_drops,
     post,
     pre,
@@ -53,6 +57,12 @@ def cases(generator: Generator) -> list[Case]:
             case_of("dropout", "a batch in training mode", many, pre_norm, 0.25, training=True),
             case_of("dropout", "a high rate", many, pre_norm, 0.6, training=True),
             replace(case_of("training", "a backward pass", small, pre_norm), gradients=True),
+            replace(
+                case_of(
+                    "training", "a backward pass in training mode", small, pre_norm, training=True
+                ),
+                gradients=True,
+            ),
         ]
     return found
 
@@ -77,7 +87,9 @@ def case_of(
         "x": x,
         "sublayer": Sublayer(),
     }
-    expected: Results | None = {} if training else None  # no one output is the right one
+    expected: Results | None = (
+        {} if training and dropout else None
+    )  # no one output is the right one
     return Case(part, description, arguments, expected, tolerance=vectors.TOLERANCE)
 
 
@@ -102,6 +114,13 @@ def with_norm(normalise: Answer) -> Answer:
             self.norm.normalise = normalise
 
     return Model
+
+
+def joined_by(join: Answer) -> Answer:
+    return wired(
+        lambda x, f, norm, drop: join(x, drop(f(norm(x)))),
+        lambda x, f, norm, drop: norm(join(x, drop(f(x)))),
+    )
 
 
 MISTAKES = [
@@ -160,13 +179,67 @@ MISTAKES = [
         models=[
             wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
             wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
+            wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
         ],
     ),
     Mistake(
+        "norm-on-the-shortcut",
+        "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
+        "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
+        "residual-orders",
+        models=[
+            wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
+            wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
+        ],
+    ),
+    Mistake(
+        "input-overwritten",
+        "You add the sublayer's output to itself, as happens if you assign it to `x` before the "
+        "sum. The shortcut needs the input as it arrived.",
+        "residual-connection",
+        models=[
+            wired(
+                lambda x, f, norm, drop: 2 * drop(f(norm(x))),
+                lambda x, f, norm, drop: norm(2 * drop(f(x))),
+            )
+        ],
+    ),
+    Mistake(
+        "sublayer-unused",
+        "The sublayer has no effect: either it is never called, or its result is not used.",
+        "residual-connection",
+        models=[
+            wired(
+                lambda x, f, norm, drop: x + drop(norm(x)),
+                lambda x, f, norm, drop: norm(x + drop(x)),
+            ),
+            wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
+        ],
+    ),
+    Mistake(
+        "sum-inside-the-sublayer",
+        "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and "
+        "the input is added to what it returns.",
+        "residual-connection",
+        models=[
+            wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
+            wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
+        ],
+    ),
+    Mistake(
+        "not-added",
+        "You multiply the input by the sublayer's output, or subtract that. The two are added.",
+        "residual-connection",
+        models=[joined_by(Tensor.mul), joined_by(Tensor.sub)],
+    ),
+    Mistake(
         "eps-not-passed-on",
-        "Your norm has the default eps, and not the one that your module was given.",
+        "Your norm has some other eps than the one that your module was given.",
         "residual-layer-norm",
-        models=[lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm)],
+        models=[
+            lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
+            lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
+        ],
     ),
     *(
         mistake.adapted(with_norm)
@@ -183,8 +256,8 @@ MISTAKES = [
     ),
     Mistake(
         "no-dropout",
-        "Nothing is dropped in training mode: either dropout is never applied in this order, or "
-        "its result is not used.",
+        "Nothing is dropped in training mode. Dropout is never applied in this order, or its "
+        "result is not used, or it is not given the rate and the module's mode.",
         "residual-dropout",
         sign=never_drops,
     ),
@@ -213,8 +286,48 @@ MISTAKES = [
             (
                 lambda x, f, norm, drop: x + f(drop(norm(x))),
                 lambda x, f, norm, drop: norm(x + f(drop(x))),
-            )
+            ),
+            (lambda x, f, norm, drop: x + f(norm(drop(x))), post),
         ),
+    ),
+    Mistake(
+        "dropout-in-the-other-mode",
+        "You drop entries in eval mode and not in training mode. It is training that needs them "
+        "dropped.",
+        "residual-dropout",
+        sign=drops_in_the_other_mode,
+    ),
+    Mistake(
+        "not-rescaled",
+        "The entries that survive your dropout keep their size. They have to be scaled up, so "
+        "that the expected value is the same in both modes.",
+        "residual-dropout",
+        sign=is_not_rescaled,
+    ),
+    Mistake(
+        "dropout-at-another-rate",
+        "Your dropout is in the right place, but not at the rate that your module was given. "
+        "Either it has a default or some other rate, or it is applied twice.",
+        "residual-dropout",
+        sign=drops_at_another_rate,
+    ),
+    Mistake(
+        "shared-draws",
+        "One draw decides for a whole row, column or sentence. Each entry needs its own.",
+        "residual-dropout",
+        sign=draws_together,
+    ),
+    Mistake(
+        "sublayer-not-called",
+        "You use `sublayer` as if it were a tensor. It is a function, which you have to call.",
+        "residual-connection",
+        error=r"not Sublayer|'Sublayer'",
+    ),
+    Mistake(
+        "norm-arguments-swapped",
+        "You make your norm with a fraction for its width. It takes `d_model` first, and then eps.",
+        "residual-layer-norm",
+        error=r"(ones|zeros)\(\): argument 'size'.*float",
     ),
 ]
 

@@ -3,10 +3,12 @@
 Each case is made from a whole vector, which the answer never sees and the judge measures directly.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import floats, normal, sizes
 from course_lib.checks.values import close
@@ -21,6 +23,8 @@ def cases(generator: Generator) -> list[Case]:
         split("equal", "the vector [0, 2, 5, 9] in two halves", four, [2, 2]),
         split("equal", "the same halves in double precision", four.double(), [2, 2]),
         split("equal", "several tokens in four shards", tokens, [count] * 4),
+        split("equal", "two shards with the same mean", floats([[1, 7, 2, 6]]), [2, 2]),
+        split("equal", "two shards with no spread inside", floats([[1, 1, 7, 7]]), [2, 2]),
         split("unequal", "the vector [0, 2, 4, 4, 10, 10], cut after two entries", six, [2, 4]),
         split("unequal", "a shard with one entry", tokens, [1, count, 3 * count - 1]),
         split("unequal", "a single shard", tokens, [4 * count]),
@@ -90,11 +94,46 @@ def loses_digits(case: Case, results: Tensors) -> bool:
     return case.part == "far" and close(results["mean"], (case.expected or {})["mean"], 1e-6)
 
 
+def is_right(case: Case, results: Tensors, name: str) -> bool:
+    return close(results[name], (case.expected or {})[name], case.tolerance)
+
+
+def has_only_the_mean_right(case: Case, results: Tensors) -> bool:
+    return is_right(case, results, "mean") and not is_right(case, results, "variance")
+
+
+def returns_the_deviation(case: Case, results: Tensors) -> bool:
+    squared = {"variance": results["variance"].square()}
+    return has_only_the_mean_right(case, results) and is_right(case, squared, "variance")
+
+
+def divides_by_another_total(case: Case, results: Tensors) -> bool:
+    name = "variance" if is_right(case, results, "mean") else "mean"
+    entries, shards = case.arguments["counts"].sum(), len(case.arguments["counts"])
+    return not is_right(case, results, name) and any(
+        is_right(case, {name: results[name] * factor}, name)
+        for factor in (1 / entries, shards / entries, entries / shards, 1 / shards, shards)
+    )
+
+
+def misweighs_the_variance(case: Case, results: Tensors) -> bool:
+    is_uneven = case.part == "unequal" and len(case.arguments["counts"]) > 1
+    return is_uneven and has_only_the_mean_right(case, results)
+
+
+def fails_only_with(spread: Callable[[Case], Tensor]) -> Sign:
+    """A sign must fit every failed case, and for each kind of spread there is a case without it."""
+    return lambda case, results: (
+        case.part == "equal" and has_only_the_mean_right(case, results) and bool(spread(case).any())
+    )
+
+
 MISTAKES = [
     Mistake(
         "shard-means-ignored",
         "Your variance is right only if all the shards have the same mean. Each shard measured "
-        "its entries from its own mean, and they now have to be measured from the whole one.",
+        "its entries from its own mean, and they now have to be measured from the whole one. If "
+        "you do allow for that, remember that distances cancel unless they are squared.",
         "residual-layer-norm",
         sign=sees_only_within,
     ),
@@ -126,6 +165,66 @@ MISTAKES = [
         "digits have already been rounded off. The definition subtracts first and squares after.",
         "residual-layer-norm",
         sign=loses_digits,
+    ),
+    Mistake(
+        "deviation-returned",
+        "You return the standard deviation. The variance is its square, and takes no root.",
+        "residual-layer-norm",
+        sign=returns_the_deviation,
+    ),
+    Mistake(
+        "wrong-total",
+        "You divide a sum by the wrong number, or by none. A sum in which each shard counts as "
+        "often as it has entries is divided by the number of entries in the whole vector.",
+        "residual-layer-norm",
+        sign=divides_by_another_total,
+    ),
+    Mistake(
+        "counts-ignored-in-variance",
+        "Your variance is right only for shards of equal size. In every one of its terms, as in "
+        "the mean, a shard has to count as often as it has entries.",
+        "residual-layer-norm",
+        sign=misweighs_the_variance,
+    ),
+    Mistake(
+        "spread-within-miscounted",
+        "Your variance is right when the shards have no spread inside them, so the fault is in "
+        "what you do with `variances`. Each is an average of squares already.",
+        "residual-layer-norm",
+        sign=fails_only_with(lambda case: case.arguments["variances"]),
+    ),
+    Mistake(
+        "spread-between-miscounted",
+        "Your variance is right when the shards have the same mean, so the fault is in the term "
+        "for how far their means lie from the whole one. Check its square, its sign and its "
+        "weight.",
+        "residual-layer-norm",
+        sign=fails_only_with(lambda case: case.arguments["means"].diff()),
+    ),
+    Mistake(
+        "one-leading-axis-assumed",
+        "You are right when there is a row for each vector, and not with more or fewer leading "
+        "axes. However many there are, the shards are the last.",
+        "residual-layer-norm",
+        error="RuntimeError|IndexError|ValueError",
+        part="batched",
+    ),
+    Mistake(
+        "axes-do-not-line-up",
+        "Two of your tensors do not line up. Broadcasting matches axes from the end, where `means` "
+        "has its shards, and a result that was summed over the shards has lost that axis.",
+        "residual-layer-norm",
+        error="must match the size of tensor",
+    ),
+    Mistake(
+        "summed-over-tokens",
+        "Your results do not have one number for each vector. The shards are the last axis, and "
+        "the only one to sum over. With no axis, a sum takes in all the vectors at once.",
+        "residual-layer-norm",
+        misshapen=lambda case, results: any(
+            results[name].shape not in (right.shape, (*right.shape, 1))
+            for name, right in (case.expected or {}).items()
+        ),
     ),
 ]
 

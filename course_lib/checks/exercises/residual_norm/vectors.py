@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Generator
+from torch import Generator, Tensor
 
 from course_lib.checks.inputs import floats, in_double, normal, sizes
 
@@ -62,3 +62,15 @@ def other_shapes(generator: Generator) -> dict[str, Arguments]:
         "a batch": drawn(generator, batch, length, d_model + 6),
         "three leading axes": drawn(generator, groups, batch, length, d_model + 6),
     }
+
+
+def lies_along(rows: Tensor, directions: Tensor) -> bool:
+    """Whether each row is a multiple of its own direction, and not all of them are 0."""
+    rows, directions = rows.double(), directions.double()
+    factors = (rows * directions).sum(-1, True) / directions.square().sum(-1, True)
+    rest = rows - factors.nan_to_num() * directions
+    return bool(rest.abs().max() < TOLERANCE * rows.abs().max())
+
+
+def centred(x: Tensor) -> Tensor:
+    return x - x.mean(dim=-1, keepdim=True)
