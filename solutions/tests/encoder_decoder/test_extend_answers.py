@@ -84,7 +84,7 @@ def by_argmax(tokens, sep, pad):
     return with_blocks(tokens, pad, lambda row: (torch.tensor(row) == sep).int().argmax() + 1)
 
 
-@prefix(None)
+@prefix("rows-mixed-up")
 def first_row_for_all(tokens, sep, pad):
     return in_a_loop(tokens[:1], sep, -1) & padding_mask(tokens, pad)
 
@@ -145,7 +145,7 @@ def counts_routes(masks):
     return reduce(lambda below, mask: mask @ below, with_shortcuts(masks)) > 0
 
 
-@reach(None)
+@reach("too-many-hops")
 def any_number_of_hops(masks):
     return by_products(masks * len(masks[0]))
 

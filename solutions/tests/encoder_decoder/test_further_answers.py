@@ -52,7 +52,7 @@ def averages(masks):
     return shares > 0
 
 
-@reach(None)
+@reach("layer-left-out")
 def stops_when_nothing_changes(masks):
     known = torch.eye(len(masks[0])).bool()
     for mask in masks:

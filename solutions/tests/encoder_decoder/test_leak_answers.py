@@ -88,7 +88,7 @@ def pads_only_the_end(decode, vocab_size, max_length, pad_id):
     )
 
 
-@answer(None)
+@answer("pair-not-tried")
 def changes_one_token(decode, vocab_size, max_length, pad_id):
     rows = torch.randint(vocab_size, (1, max_length))
     return differs_when_changed(decode, rows, vocab_size, [max_length // 2])
@@ -104,7 +104,7 @@ def never(decode, vocab_size, max_length, pad_id):
     return False
 
 
-@answer(None)
+@answer("verdict-reversed")
 def true_means_honest(*arguments):
     return not cuts(*arguments)
 

@@ -64,7 +64,7 @@ def not_zero(tokens, pad_id):
     return tokens.bool().unsqueeze(1) & causal_mask(tokens.size(1))
 
 
-@answer(None)
+@answer("padding-assumed-last")
 def by_counting(tokens, pad_id):
     real = torch.arange(tokens.size(1)) < (tokens != pad_id).sum(1)[:, None, None]
     return real & causal_mask(tokens.size(1))

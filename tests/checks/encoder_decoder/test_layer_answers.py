@@ -233,14 +233,14 @@ class NoAttentionDropout(Reads):
         self.self_attention = MultiHeadAttention(c.d_model, c.heads, d_k=c.d_k, d_v=c.d_v)
 
 
-@encoder(None)
+@encoder("dropout-elsewhere")
 class DropsTwice(Reads):
     def think(self, x):
         residual = self.feed_forward_residual
         return residual(x, lambda h: residual.dropout(self.feed_forward(h)))
 
 
-@encoder(None)
+@encoder("gradient-partly-cut")
 class Detached(Reads):
     def think(self, x):
         return self.feed_forward_residual(x, lambda h: self.feed_forward(h.detach()))
@@ -368,7 +368,7 @@ class CausalByDefault(Writes):
         return super().gather(x, course_lib.causal_mask(x.size(1)) if mask is None else mask)
 
 
-@decoder(None)
+@decoder("causal-cross-attention")
 class TriangleInCrossAttention(Writes):
     def consult(self, x, memory, mask):
         return super().consult(x, memory, torch.ones(x.size(1), memory.size(1)).tril().bool())
@@ -380,7 +380,7 @@ class LooksAtTheOtherMask(Writes):
         return super().forward(x, memory, None if source_mask is None else target_mask, source_mask)
 
 
-@decoder(None)
+@decoder("memory-normalised")
 class NormalisesMemory(Writes):
     def consult(self, x, memory, mask):
         return super().consult(x, self.cross_attention_residual.norm(memory), mask)

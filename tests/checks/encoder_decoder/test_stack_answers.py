@@ -135,7 +135,7 @@ class CallsTheList(Appends):
         return self.final_norm(self.layers(x, mask))
 
 
-@encoder(None)
+@encoder("masks-only-the-bottom")
 class MasksOnlyTheBottom(Appends):
     def forward(self, x, mask=None):
         for i, layer in enumerate(self.layers):
@@ -143,7 +143,7 @@ class MasksOnlyTheBottom(Appends):
         return self.final_norm(x)
 
 
-@encoder(None)
+@encoder("dropout-elsewhere")
 class DropsItsInput(Appends):
     def forward(self, x, mask=None):
         return super().forward(nn.functional.dropout(x, 0.1, self.training), mask)

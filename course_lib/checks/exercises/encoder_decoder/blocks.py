@@ -136,6 +136,13 @@ def block_exercise(block: Block, points: Sequence[int], mistakes: Sequence[Mista
                 "encdec-encoder",
                 sign=ignores_a_setting,
             ),
+            Mistake(
+                "dropout-elsewhere",
+                "Your module is right in eval mode, and its dropout is not. The library's blocks "
+                "have all the dropout that is needed, so add none, and leave their rates alone.",
+                "residual-dropout",
+                sign=lambda case, results: drops_what_it_should(case, results) is not None,
+            ),
         ],
         forbidden=[f"{name}.__init__", f"{name}.forward", f"Transformer{name}.forward"],
     )

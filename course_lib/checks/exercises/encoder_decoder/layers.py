@@ -13,7 +13,7 @@ from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decod
 from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import Mask, with_forward
 from course_lib.checks.modules import parameter_shapes, shared_names
-from course_lib.model import DecoderLayer, EncoderLayer, Residual
+from course_lib.model import DecoderLayer, EncoderLayer, Residual, TransformerConfig
 
 SELF, CROSS, FEED = "self_attention", "cross_attention", "feed_forward"
 
@@ -109,6 +109,15 @@ def shares_attention(case: Case, results: Results) -> bool:
     return owners == {SELF, CROSS}
 
 
+def with_weights_for_output(
+    block: Block, names: Sequence[str], config: TransformerConfig
+) -> nn.Module:
+    layer = block(config)
+    for name in names:
+        layer.get_submodule(name).register_forward_hook(lambda _, inputs, pair: pair[::-1])
+    return layer
+
+
 def layer_mistakes(block: Block) -> list[Mistake]:
     names, model = sublayers_of(block), partial(miswired, block)
     residuals = [f"{name}_residual" for name in names]
@@ -128,7 +137,8 @@ def layer_mistakes(block: Block) -> list[Mistake]:
         Mistake(
             "shortcut-from-layer-input",
             "A later shortcut starts from the layer's input, so an earlier sublayer's correction "
-            "drops out of the running sum. Each starts from the result of the sublayer before.",
+            "drops out of the running sum. Each starts from the result of the sublayer before, so "
+            "that result has to be kept and handed on.",
             "encdec-wiring",
             models=[
                 model(fault, at)
@@ -186,9 +196,16 @@ def layer_mistakes(block: Block) -> list[Mistake]:
         ),
         Mistake(
             "input-added-twice",
-            "You add the input to what a `Residual` returns. It has added the input already.",
+            "You add a sublayer's input to its output yourself. The `Residual` does that already.",
             "residual-connection",
-            models=[model(lambda step: step.x + step.rightly(), at) for at in groups(names)],
+            models=[
+                model(fault, at)
+                for at in groups(names)
+                for fault in (
+                    lambda step: step.x + step.rightly(),
+                    lambda step: step.residual(step.x, lambda h: h + step.sublayer(h)),
+                )
+            ],
         ),
         Mistake(
             "sublayers-out-of-order",
@@ -206,6 +223,62 @@ def layer_mistakes(block: Block) -> list[Mistake]:
             "decides the order, and trained weights work only in the order that they learnt.",
             "residual-orders",
             models=[lambda config: block(replace(config, pre_norm=not config.pre_norm))],
+        ),
+        Mistake(
+            "feed-forward-skipped",
+            "The feed-forward network has no effect: either it is never called, or you return "
+            "the vectors from before it.",
+            "encdec-encoder",
+            models=[model(lambda step: step.x, [FEED])],
+        ),
+        Mistake(
+            "second-activation",
+            "You put the feed-forward network's output through an activation. It has its own "
+            "inside, between its two linear maps.",
+            "ffn-equation",
+            models=[model(lambda s: s.residual(s.x, lambda h: s.sublayer(h).relu()), [FEED])],
+        ),
+        Mistake(
+            "first-sentence-only",
+            "You take item 0 of what the feed-forward network returns. Only attention returns a "
+            "pair, so here that picks out the first sentence of the batch.",
+            "encdec-encoder",
+            models=[model(lambda s: s.residual(s.x, lambda h: s.sublayer(h)[0]), [FEED])],
+        ),
+        Mistake(
+            "residuals-swapped",
+            "Two sublayers run inside each other's `Residual`. Trained gains and biases are loaded "
+            "by name, so each sublayer has to use the one that is named after it.",
+            "encdec-wiring",
+            models=[model(borrowed={a: b, b: a}) for a, b in combinations(residuals, 2)],
+        ),
+        Mistake(
+            "normalised-twice",
+            "You apply a `Residual`'s norm yourself. Calling the `Residual` applies it already, on "
+            "whichever side the config asks for.",
+            "residual-orders",
+            models=[
+                model(fault, at)
+                for at in groups(names)
+                for fault in (
+                    lambda s: s.residual.norm(s.rightly()),
+                    lambda s: s.residual(s.residual.norm(s.x), s.sublayer),
+                    lambda s: s.residual(s.x, lambda h: s.sublayer(s.residual.norm(h))),
+                )
+            ],
+        ),
+        Mistake(
+            "weights-for-output",
+            "You pass on attention's weights. It returns the output first, and the weights second.",
+            "encdec-encoder",
+            models=[partial(with_weights_for_output, block, at) for at in groups(names[:-1])],
+        ),
+        Mistake(
+            "mask-as-context",
+            "You give attention the mask as its second argument. That place is for the context, "
+            "which supplies the keys and values, and has to be given even in self-attention.",
+            "multi-head-module",
+            error=r"linear\(\): argument 'input'.* not NoneType",
         ),
         Mistake(
             "tensor-for-function",
@@ -237,6 +310,33 @@ def at_cross(*faults: Fault) -> list[Answer]:
 
 CROSS_MISTAKES = [
     Mistake(
+        "self-attention-reads-memory",
+        "Your self-attention takes its keys and values from the memory. It is how the target "
+        "reads itself, and only cross-attention reads the source.",
+        "encdec-decoder",
+        models=[
+            miswired(
+                DecoderLayer, lambda s: s.residual(s.x, lambda h: s.sublayer(h, s.memory)), [SELF]
+            )
+        ],
+    ),
+    Mistake(
+        "attentions-swapped",
+        "Your two attention modules do each other's jobs. Trained weights are loaded by name, and "
+        "those of `cross_attention` have learnt to read the memory.",
+        "encdec-decoder",
+        models=[miswired(DecoderLayer, borrowed={CROSS: SELF, SELF: CROSS})],
+    ),
+    Mistake(
+        "memory-normalised",
+        "You normalise the memory. The encoder has done that already, and this norm's gain and "
+        "bias were learnt for the target's vectors.",
+        "encdec-cross",
+        models=at_cross(
+            lambda s: s.residual(s.x, lambda h: s.sublayer(h, s.residual.norm(s.memory)))
+        ),
+    ),
+    Mistake(
         "memory-ignored",
         "Your output does not depend on the memory, so the decoder would write without reading "
         "the source. Either cross-attention does not take its keys and values from the memory, "
@@ -256,6 +356,7 @@ CROSS_MISTAKES = [
         models=at_cross(
             lambda s: s.with_shortcut(s.memory),
             lambda s: s.residual(s.memory, lambda h: s.sublayer(s.x, h)),
+            lambda s: s.residual(s.memory, s.sublayer),
         ),
     ),
     Mistake(

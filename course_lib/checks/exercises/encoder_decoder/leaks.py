@@ -10,7 +10,7 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.encoder_decoder.toy_decoder import HONEST, NUDGES, Kind, ToyDecoder
 from course_lib.checks.forms import as_data
 
@@ -83,10 +83,12 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     noise = torch.Generator().manual_seed(0)
     lengths: set[int] = set()
     padded: set[str] = set()
+    batches: set[int] = set()
 
     def decode(tokens: Tensor) -> Tensor:
         require_tokens(tokens, vocab_size, max_length)
         lengths.add(tokens.size(1))
+        batches.add(hash(tuple(tokens.flatten().tolist())))
         is_padding = tokens == pad_id
         for kind, column in {"padded start": 0, "padded end": -1}.items():
             if (is_padding[:, column] & ~is_padding.all(dim=1)).any():
@@ -95,7 +97,12 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
 
     with unnoticed_draws():
         verdict = as_data(answer(decode, vocab_size, max_length, pad_id), bool)
-    return {"verdict": verdict, "lengths": sorted(lengths), "padded": sorted(padded)}
+    return {
+        "verdict": verdict,
+        "lengths": sorted(lengths),
+        "padded": sorted(padded),
+        "different inputs": len(batches),
+    }
 
 
 def require_tokens(tokens: object, vocab_size: int, max_length: int) -> None:
@@ -129,9 +136,11 @@ def mistake(
     return Mistake(name, explanation, section, sign=shows)
 
 
-def accuses_every_reader(case: Case, results: Results) -> bool:
-    """The control in this part is the decoder that ignores its tokens."""
-    return case.part == "plain" and case.arguments["decode"].kind in ("causal", "window")
+def in_plain_part(*kinds: str) -> Sign:
+    """A sign that only these kinds are misjudged. A wider one has to come later in the list."""
+    return lambda case, results: (
+        case.part == "plain" and bool(results["lengths"]) and case.arguments["decode"].kind in kinds
+    )
 
 
 MISTAKES = [
@@ -139,9 +148,10 @@ MISTAKES = [
         "honest-change-counted",
         "You clear a decoder that ignores its tokens, but accuse honest ones that read them. So "
         "you compare outputs that are free to differ: an output may depend on the token at its "
-        "own position, and on any before it.",
+        "own position, and on any before it. Edits also pile up, unless each is made to a new "
+        "copy.",
         "encdec-causality",
-        sign=accuses_every_reader,
+        sign=in_plain_part("causal", "window"),
     ),
     mistake(
         "rounding-taken-for-leak",
@@ -192,6 +202,85 @@ MISTAKES = [
         lambda decoder, results: (
             decoder.kind in ("padded start", "padded end") and decoder.kind not in results["padded"]
         ),
+    ),
+    mistake(
+        "input-never-changes",
+        "Every call that you make has the same tokens, so there is nothing to compare. Check that "
+        "your edit takes effect, and that it is made to a copy and not to both inputs.",
+        "encdec-causality",
+        lambda decoder, results: results["different inputs"] == 1 and decoder.kind not in HONEST,
+    ),
+    Mistake(
+        "everything-accused",
+        "You accuse even a decoder that ignores its tokens. Either you compare one position with "
+        "another, or your test for a difference is true when there is none.",
+        "encdec-causality",
+        sign=in_plain_part(*HONEST),
+    ),
+    Mistake(
+        "neighbour-not-compared",
+        "You catch a decoder with no mask, but not one that sees a single token ahead. That leak "
+        "shows only at the position just before your change, so compare that one too, and count a "
+        "difference there even if nothing else moves.",
+        "encdec-causality",
+        sign=in_plain_part("next token"),
+    ),
+    Mistake(
+        "nothing-accused",
+        "You clear even a decoder with no causal mask. Check that you compare two different "
+        "outputs at the positions before your change, and that any one difference is enough.",
+        "encdec-causality",
+        sign=in_plain_part("next token", "unmasked"),
+    ),
+    Mistake(
+        "verdict-reversed",
+        "You accuse an honest decoder, and clear one that leaks. True means that it leaks, which "
+        "is when the outputs that you compare are not the same.",
+        "encdec-causality",
+        sign=in_plain_part(*DESCRIPTIONS),
+    ),
+    mistake(
+        "pair-not-tried",
+        "You catch a leak that reaches most positions, but not one between this pair. The line "
+        "between what you keep and what you alter has to go in every place, the first and the last "
+        "included, and no verdict of “honest” can be given before all of them have been tried.",
+        "encdec-causality",
+        lambda decoder, results: decoder.kind in ("one entry", "short table", *NUDGES),
+    ),
+    mistake(
+        "lengths-not-compared",
+        "You try several lengths, but miss a decoder that gives away how many tokens follow. That "
+        "shows only when you compare a row's outputs with those of the same row cut short.",
+        "encdec-teacher-forcing",
+        lambda decoder, results: decoder.kind in ("stretched positions", "sharpened scores"),
+    ),
+    mistake(
+        "padding-not-compared",
+        "You try padded rows, but miss a leak that shows only in them. Padded positions have to "
+        "be compared like any others, and a padded end has to be cut off or replaced.",
+        "encdec-masks",
+        lambda decoder, results: decoder.kind in ("padded start", "padded end"),
+    ),
+    Mistake(
+        "unfit-input",
+        "You give `decode` something that it does not take. It needs a batch of integer ids, "
+        "each below `vocab_size`, in rows of 1 to `max_length` tokens.",
+        "encdec-causality",
+        error="decode takes",
+    ),
+    Mistake(
+        "nothing-to-compare",
+        "You look for the largest difference among no positions at all. A change at position 0 "
+        "has nothing before it.",
+        "encdec-causality",
+        error=r"input.numel\(\) == 0",
+    ),
+    Mistake(
+        "unequal-slices",
+        "You compare outputs of different shapes. Take the same positions from both, and remember "
+        "that axis 0 is the batch and axis 1 the positions.",
+        "encdec-causality",
+        error="must match the size of tensor",
     ),
 ]
 

@@ -1,6 +1,7 @@
 """The ways in which a layer or a stack can hand the wrong mask to an attention."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -40,6 +41,30 @@ def no_future(x: Tensor, mask: Mask = None) -> Tensor:
     return causal_mask(x.size(1)) if mask is None else causal_mask(x.size(1)) & mask
 
 
+def narrowed(mask: Mask, other: Mask) -> Mask:
+    return mask if mask is None or other is None else mask & other
+
+
+def clearing_padding(block: Block) -> Answer:
+    def forward(self: Any, x: Tensor, mask: Mask = None) -> Tensor:
+        output = block.forward(self, x, mask)
+        return output if mask is None else output * mask.mT
+
+    return with_forward(block, forward)
+
+
+def with_masks_reshaped(block: Block, reshape: Callable[[Tensor], Tensor]) -> list[Answer]:
+    """One model for each choice of the masks to reshape."""
+
+    def alter(places: set[int], *inputs: Any) -> tuple[Any, ...]:
+        return tuple(
+            reshape(x) if i in places and x is not None else x for i, x in enumerate(inputs)
+        )
+
+    choices = [{2}, {3}, {2, 3}] if decodes(block) else [{1}]
+    return [given(block, partial(alter, places)) for places in choices]
+
+
 def mask_mistakes(block: Block) -> list[Mistake]:
     def mistake(name: str, explanation: str, *alterations: Callable[..., Any]) -> Mistake:
         models = [given(block, alter) for alter in alterations]
@@ -49,8 +74,19 @@ def mask_mistakes(block: Block) -> list[Mistake]:
         "An attention gets its mask inverted, so it reads only what should be hidden. True means "
         "“may attend”, both in the arguments and in the library's attention."
     )
+    reshaped = Mistake(
+        "mask-reshaped",
+        "You add an axis to a mask, or take one away. It fits attention in the shape in which it "
+        "arrives, and attention adds the axis for its heads itself.",
+        "encdec-masks",
+        models=[
+            *with_masks_reshaped(block, lambda mask: mask.unsqueeze(1)),
+            *with_masks_reshaped(block, lambda mask: mask.squeeze(1)),
+        ],
+    )
     if not decodes(block):
         return [
+            reshaped,
             mistake(
                 "source-mask-left-out",
                 "The source mask never reaches self-attention, so real tokens read the padding. "
@@ -75,8 +111,16 @@ def mask_mistakes(block: Block) -> list[Mistake]:
                 lambda x, mask: (x, inverted(mask)),
                 lambda x, mask: (x, inverted_or_closed(mask, x)),
             ),
+            Mistake(
+                "padding-cleared",
+                "You set the output to 0 at the padded positions. The mask only keeps them from "
+                "being read, and they get an output like any other.",
+                "encdec-masks",
+                models=[clearing_padding(block)],
+            ),
         ]
     return [
+        reshaped,
         mistake(
             "causal-mask-left-out",
             "The target mask never reaches self-attention, so each position can read the very "
@@ -107,6 +151,20 @@ def mask_mistakes(block: Block) -> list[Mistake]:
             "are the target's positions. Check the order of the arguments.",
             lambda x, memory, target, source: (x, memory, source, target),
             lambda x, memory, target, source: (x, memory, source, source),
+            lambda x, memory, target, source: (x, memory, source, None),
+        ),
+        mistake(
+            "masks-joined",
+            "You join the source mask and the target mask. They describe different keys, so each "
+            "goes to its own attention as it is.",
+            lambda x, memory, target, source: (x, memory, narrowed(target, source), source),
+            lambda x, memory, target, source: (x, memory, target, narrowed(source, target)),
+        ),
+        mistake(
+            "causal-cross-attention",
+            "You hide the later source tokens from cross-attention. The whole source is known "
+            "from the start, so every target position may read all of it.",
+            lambda x, memory, target, source: (x, memory, target, no_future(x, source)),
         ),
         mistake(
             "own-causal-mask",

@@ -10,6 +10,7 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercises.encoder_decoder.target_mask import TOKENS_FOR_LENGTH
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import picture
 from course_lib.model import padding_mask
@@ -108,6 +109,16 @@ def either(*distortions: Callable[[Tensor], Tensor]) -> MaskSign:
     return lambda case, yours, right: torch.tensor(any(yours.equal(d(right)) for d in distortions))
 
 
+def in_prefix(right: Tensor) -> Tensor:
+    """The keys of the prefix. With no padding, those are what the first query may attend to."""
+    return right[:, :1]
+
+
+def lacks_an_axis(case: Case, results: Results) -> bool:
+    yours, right = results["mask"], (case.expected or {})["mask"]
+    return yours.dim() < 3 or yours.numel() < right.numel()
+
+
 MISTAKES = [
     mistake(
         "inverted",
@@ -126,8 +137,8 @@ MISTAKES = [
         "everything-allowed",
         "prefix",
         "Every position sees the whole row, so the target can read the tokens that it is trained "
-        "to predict. Either the rule about the future is missing, or a key need only be real to "
-        "get past it.",
+        "to predict. Your prefix never ends, or the rule about the future is missing, or a key "
+        "need only be real to get past it.",
         lambda case, yours, right: yours,
     ),
     mistake(
@@ -142,7 +153,9 @@ MISTAKES = [
         "prefix",
         "Your triangle is the wrong way round: a position sees the future of the target and not "
         "its past. Rows are queries and columns are keys.",
-        either(lambda right: right.mT, lambda right: right[:, :1] | torch.ones_like(right).triu()),
+        either(
+            lambda right: right.mT, lambda right: in_prefix(right) | torch.ones_like(right).triu()
+        ),
     ),
     mistake(
         "diagonal-blocked",
@@ -151,7 +164,7 @@ MISTAKES = [
         "and not the one to predict.",
         either(
             lambda right: right.tril(-1) | right.triu(1),
-            lambda right: right.tril(-1) | right[:, :1],
+            lambda right: right.tril(-1) | in_prefix(right),
         ),
     ),
     mistake(
@@ -165,7 +178,7 @@ MISTAKES = [
         "prefix",
         "The prefix can attend to the target. The target reads the prefix in turn, so from the "
         "second layer on it would learn its own future at second hand.",
-        lambda case, yours, right: yours == right | right[:, :1].mT,
+        lambda case, yours, right: yours == right | in_prefix(right).mT,
     ),
     mistake(
         "separator-outside-prefix",
@@ -209,6 +222,103 @@ MISTAKES = [
         "whole row. Note that `argmax` gives 0 when it finds nothing.",
         is_wrong_only_with(lambda count: count == 0),
     ),
+    mistake(
+        "one-separator-assumed",
+        "odd",
+        "You go wrong only in rows with no separator or with several. The prefix ends at the "
+        "first one if there is any, and otherwise it is the whole row.",
+        is_wrong_only_with(lambda count: count != 1),
+    ),
+    mistake(
+        "separator-first",
+        "odd",
+        "You go wrong only in rows that start with the separator. It ends the prefix there too, "
+        "so take care that a position of 0 does not count as “not found”.",
+        lambda case, yours, right: (yours == right) | separators(case)[..., :1],
+    ),
+    mistake(
+        "rules-joined-with-and",
+        "prefix",
+        "A key gets through only if it is in the prefix and also comes no later than the query. "
+        "Either of those is enough.",
+        lambda case, yours, right: yours == right.tril() & in_prefix(right),
+    ),
+    mistake(
+        "prefix-and-target-swapped",
+        "prefix",
+        "It is your target that can be read from earlier positions, and not your prefix. The "
+        "prefix is the part before the target, and the only one that is read in both directions.",
+        lambda case, yours, right: (
+            ((yours == right.tril()) | ~in_prefix(right) | separators(case))
+            & (yours & ~in_prefix(right)).triu(1).any()
+        ),
+    ),
+    mistake(
+        "rows-mixed-up",
+        "prefix",
+        "You are right for one row, and wrong for a batch. Each row has its separator in a place "
+        "of its own, and so needs a mask of its own, found along that row alone.",
+        lambda case, yours, right: torch.tensor(len(right) > 1),
+    ),
+    mistake(
+        "target-sees-its-future",
+        "prefix",
+        "Your prefix is right, but a position in the target can attend to a later one. After the "
+        "prefix, the causal rule holds.",
+        lambda case, yours, right: (yours == right) | (~in_prefix(right).mT & yours),
+    ),
+    mistake(
+        "target-cut-off",
+        "prefix",
+        "Your prefix is right, but a position in the target cannot attend to all that it may. It "
+        "reads the whole prefix, the target so far, and itself.",
+        lambda case, yours, right: (yours == right) | (~in_prefix(right).mT & right),
+    ),
+    mistake(
+        "prefix-not-read-whole",
+        "prefix",
+        "Your target is right, but not every position in the prefix can attend to the whole "
+        "prefix. The separator belongs to it, both as a query and as a key.",
+        lambda case, yours, right: (yours == right) | (in_prefix(right).mT & right),
+    ),
+    mistake(
+        "prefix-ends-elsewhere",
+        "prefix",
+        "Your mask has the causal rule, but the keys that it lets every query see are not the "
+        "prefix. Print your test for “in the prefix”: it should be True up to the first separator, "
+        "and False from there on.",
+        lambda case, yours, right: yours == right.tril() | yours[:, :1],
+    ),
+    mistake(
+        "padding-moves-the-prefix",
+        "padding",
+        "You hide the padding, but it also changes which real keys are allowed. Padding only "
+        "takes its own columns away. It neither ends the prefix nor moves the separator.",
+        lambda case, yours, right: ~yours | real_keys(case),
+    ),
+    Mistake(
+        "search-finds-one",
+        "You take your search for the separator to find exactly one. In a batch it finds one for "
+        "each row, and a single row may have several or none.",
+        "encdec-masks",
+        error=r"elements cannot be converted to Scalar|is not in list|for dimension 0 with size 0"
+        r"|only integer tensors of a single element|reduction dim to be specified",
+    ),
+    Mistake(
+        "axes-do-not-line-up",
+        "Two of your masks do not line up. Each has to broadcast to (batch, queries, keys), so "
+        "one that describes a row's keys needs an axis of size 1 in the middle.",
+        "attention-masks",
+        error="must match the size of tensor|must match the existing size",
+    ),
+    Mistake(
+        "an-axis-missing",
+        "Your mask lacks one of its three axes, or has it at size 1. Each row of the batch needs "
+        "a square of its own, with a row for each query and a column for each key.",
+        "attention-masks",
+        misshapen=lacks_an_axis,
+    ),
+    TOKENS_FOR_LENGTH,
 ]
 
 EXERCISE = Exercise(

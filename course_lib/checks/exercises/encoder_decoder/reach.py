@@ -3,7 +3,7 @@
 The right results are measured, by differentiating the library's layer, and not worked out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import torch
@@ -87,11 +87,29 @@ def loses_routes_at_gaps(masks: list[Tensor], yours: Tensor, right: Tensor) -> b
     return has_gaps and not (yours & ~right).any()
 
 
+def is_small(masks: list[Tensor]) -> bool:
+    """Small enough to measure many times over."""
+    return len(masks) <= 8 and len(masks[0]) <= 20
+
+
+def as_if(stacks: Callable[[list[Tensor]], Iterable[list[Tensor]]]) -> Callable[..., bool]:
+    """A sign that the result is right for one of the stacks that are made from the masks."""
+
+    def sign(masks: list[Tensor], yours: Tensor, right: Tensor) -> bool:
+        idle = torch.zeros_like(right)  # so that a stack may have no other layer
+        return is_small(masks) and any(
+            yours.equal(measured_reach([idle, *stack])) for stack in stacks(masks)
+        )
+
+    return sign
+
+
 MISTAKES = [
     mistake(
         "single-step",
-        "You count only what a position reads directly. What it reads in one layer was itself "
-        "gathered from other positions in the layer below, so information travels in several hops.",
+        "You count only what a position reads directly, as joining the masks entry by entry does, "
+        "or stopping after one layer. What it reads in one layer was itself gathered from other "
+        "positions in the layer below, so information travels in several hops.",
         "encdec-causality",
         lambda masks, yours, right: yours.equal(torch.stack(masks).any(dim=0)),
     ),
@@ -100,9 +118,7 @@ MISTAKES = [
         "Your result is right for the same layers in the opposite order. The first mask belongs "
         "to the bottom layer, so it makes the first hop from an input and not the last.",
         "encdec-causality",
-        lambda masks, yours, right: (
-            len(masks) < DEEPEST and yours.equal(measured_reach(masks[::-1]))
-        ),
+        as_if(lambda masks: [masks[::-1]]),
     ),
     mistake(
         "transposed",
@@ -125,6 +141,67 @@ MISTAKES = [
         "whether there is one.",
         "encdec-causality",
         lambda masks, yours, right: len(masks) == DEEPEST,
+    ),
+    mistake(
+        "never-spreads",
+        "Each position reaches only itself, whatever the masks allow. Joining two tables entry by "
+        "entry cannot carry anything from one position to another, and nor can an update that is "
+        "not kept.",
+        "encdec-causality",
+        as_if(lambda masks: [[]]),
+    ),
+    mistake(
+        "layer-left-out",
+        "Your result is right for a stack with fewer layers. Every mask makes one hop, the first "
+        "and the last included, and a layer that adds nothing does not end the stack.",
+        "encdec-causality",
+        as_if(lambda masks: [masks[1:], *(masks[:depth] for depth in range(len(masks)))]),
+    ),
+    mistake(
+        "one-mask-for-all",
+        "You use the same mask in every layer, whether it is one of them or all of them joined. "
+        "Each hop has to follow its own layer's mask.",
+        "encdec-causality",
+        as_if(
+            lambda masks: [
+                [mask] * len(masks) for mask in (masks[0], masks[-1], torch.stack(masks).any(dim=0))
+            ]
+        ),
+    ),
+    mistake(
+        "too-many-hops",
+        "Information travels further in your stack than it can. Each layer makes exactly one hop, "
+        "from what was known below it. So do not count the first mask twice, repeat until nothing "
+        "changes, or update a table while you are still reading it.",
+        "encdec-causality",
+        lambda masks, yours, right: (
+            is_small(masks)
+            and not (right & ~yours).any()
+            and not (yours & ~measured_reach(masks * len(right))).any()
+        ),
+    ),
+    mistake(
+        "everything-reached",
+        "Every input reaches every output, even where no mask allows a route. Before the first "
+        "layer, each position knows only its own input.",
+        "encdec-causality",
+        lambda masks, yours, right: yours.all(),
+    ),
+    Mistake(
+        "numbers-for-truth-values",
+        "You have the right routes, but return numbers. The result should be boolean, and say only "
+        "whether there is a route.",
+        "encdec-causality",
+        misshapen=lambda case, results: (
+            results["reach"].ne(0).equal((case.expected or {})["reach"])
+        ),
+    ),
+    Mistake(
+        "table-of-another-size",
+        "Your table does not fit the masks. It has a row and a column for each position, whereas "
+        "`len(masks)` is the number of layers.",
+        "encdec-causality",
+        error="shapes cannot be multiplied|must match the size of tensor",
     ),
 ]
 

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from course_lib.checks.exercise import Answer, Case, Mistake, Results
-from course_lib.checks.exercises.encoder_decoder.block_cases import Block
+from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
 from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import with_forward
 from course_lib.checks.modules import parameter_shapes, shared_names
@@ -68,6 +68,34 @@ def has_needless_norm(case: Case, results: Results) -> bool:
     return not case.arguments["config"].pre_norm and "final_norm.gain" in parameter_shapes(results)
 
 
+def has_norm_backwards(case: Case, results: Results) -> bool:
+    return lacks_final_norm(case, results) or has_needless_norm(case, results)
+
+
+def has_another_depth(block: Block, case: Case, results: Results) -> bool:
+    config, names = case.arguments["config"], parameter_shapes(results)
+    owners = {name.split(".")[0] for name in names}
+    if case.part != "structure" or not owners <= {"layers", "final_norm"}:
+        return False
+    depth = len({name.split(".")[1] for name in names if name.startswith("layers.")})
+    return depth != (config.decoder_layers if decodes(block) else config.encoder_layers)
+
+
+def holds_the_other_layer(block: Block, case: Case, results: Results) -> bool:
+    names = parameter_shapes(results)
+    has_cross_attention = "layers.0.cross_attention.query.weight" in names
+    return "layers.0.self_attention.query.weight" in names and has_cross_attention != decodes(block)
+
+
+def masking_the_bottom(block: Block) -> Answer:
+    def forward(stack: Any, x: Tensor, *others: Any) -> Tensor:
+        for layer in stack.layers:
+            x, others = layer(x, *others), others[:1] if decodes(block) else ()
+        return stack.final_norm(x)
+
+    return with_forward(block, forward)
+
+
 def stack_mistakes(block: Block) -> list[Mistake]:
     return [
         Mistake(
@@ -92,6 +120,20 @@ def stack_mistakes(block: Block) -> list[Mistake]:
             models=[lambda config: block(depths_swapped(config))],
         ),
         Mistake(
+            "other-kind-of-layer",
+            "Your stack holds the other stack's kind of layer. A decoder's layers have "
+            "cross-attention, and an encoder's have none.",
+            "encdec-decoder",
+            sign=partial(holds_the_other_layer, block),
+        ),
+        Mistake(
+            "another-depth",
+            "Your stack does not hold as many layers as the config asks for. Check which setting "
+            "you count to, where the count starts, and that every new layer is kept.",
+            "encdec-encoder",
+            sign=partial(has_another_depth, block),
+        ),
+        Mistake(
             "no-final-norm",
             "Your pre-norm stack does not end in a norm. Its layers normalise only the copies "
             "that their sublayers read, so the size of its output would depend on its depth.",
@@ -107,6 +149,13 @@ def stack_mistakes(block: Block) -> list[Mistake]:
             sign=has_needless_norm,
         ),
         Mistake(
+            "final-norm-backwards",
+            "Your post-norm stack has a final norm, and your pre-norm stack has none. It is "
+            "pre-norm that leaves the sum unnormalised.",
+            "residual-final-norm",
+            sign=has_norm_backwards,
+        ),
+        Mistake(
             "torchs-final-norm",
             "Your final norm seems to be PyTorch's, which calls its gain `weight`. The library's "
             "calls it `gain`, and trained weights are loaded by name.",
@@ -115,11 +164,16 @@ def stack_mistakes(block: Block) -> list[Mistake]:
         ),
         Mistake(
             "final-norm-misplaced",
-            "Your final norm runs before a layer. It belongs at the top of the stack, once, so "
-            "that the shortcuts below it carry the sum untouched.",
+            "Your final norm runs below the top layer. It belongs at the top of the stack, once, "
+            "so that the shortcuts below it carry the sum untouched.",
             "residual-final-norm",
             models=[
                 restacked(block, lambda x, layers, norm: through(x, [norm, *layers])),
+                restacked(block, lambda x, layers, norm: through(x, [norm, *layers, norm])),
+                restacked(
+                    block,
+                    lambda x, layers, norm: through(x, [layers[0], norm, *layers[1:], norm, norm]),
+                ),
                 restacked(
                     block,
                     lambda x, layers, norm: through(
@@ -142,13 +196,47 @@ def stack_mistakes(block: Block) -> list[Mistake]:
             models=[
                 restacked(block, lambda x, layers, norm: norm(layers[0](x))),
                 restacked(block, lambda x, layers, norm: norm(layers[-1](x))),
+                restacked(block, lambda x, layers, norm: norm(x)),
+                restacked(block, lambda x, layers, norm: norm(through(x, [layers[0]] * 2))),
+                restacked(block, lambda x, layers, norm: norm(through(x, [layers[-1]] * 2))),
             ],
+        ),
+        Mistake(
+            "layers-reversed",
+            "Your layers run from the top down. Layer 0 is the bottom one, and runs first.",
+            "encdec-encoder",
+            models=[restacked(block, lambda x, layers, norm: norm(through(x, layers[::-1])))],
+        ),
+        Mistake(
+            "masks-only-the-bottom",
+            "Only your first layer is masked. Every position has a vector in every layer, so each "
+            "layer has the same keys to hide.",
+            "encdec-masks",
+            models=[masking_the_bottom(block)],
         ),
         Mistake(
             "input-added-twice",
             "You add each layer's input to its output. The layer has its shortcuts inside it.",
             "residual-connection",
             models=[restacked(block, lambda x, layers, norm: norm(through(x, layers, True)))],
+        ),
+        Mistake(
+            "first-sentence-only",
+            "You take item 0 of what a layer returns. Attention returns a pair, but a layer "
+            "returns one tensor, so that picks out the first sentence of the batch.",
+            "encdec-encoder",
+            models=[
+                restacked(
+                    block, lambda x, layers, norm: norm(reduce(lambda h, f: f(h)[0], layers, x))
+                )
+            ],
+        ),
+        Mistake(
+            "layer-not-built",
+            "You put something other than a layer in your container, such as the class itself or "
+            "a list. Each place needs one layer, which is made by calling the class on the config.",
+            "encdec-wiring",
+            error="is not a Module subclass",
         ),
         Mistake(
             "container-called",
@@ -172,7 +260,27 @@ def misfed(feed: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Answer:
     return with_forward(Decoder, forward)
 
 
+def overwriting_the_memory(stack: Any, x: Tensor, memory: Tensor, *masks: Any) -> Tensor:
+    for layer in stack.layers:
+        x = memory = layer(x, memory, *masks)
+    return stack.final_norm(x)
+
+
 MEMORY_MISTAKES = [
+    Mistake(
+        "memory-returned",
+        "You return the memory. The layers only read it, and it is the target's vectors that pass "
+        "up the stack and out at the top.",
+        "encdec-decoder",
+        models=[with_forward(Decoder, lambda stack, x, memory, *masks: stack.final_norm(memory))],
+    ),
+    Mistake(
+        "memory-overwritten",
+        "A layer's output becomes the memory of the layer above. Only the target's vectors pass "
+        "up the stack, and every layer reads the same memory.",
+        "encdec-cross",
+        models=[with_forward(Decoder, overwriting_the_memory)],
+    ),
     Mistake(
         "memory-ignored",
         "Your layers get the target in place of the memory, so the decoder would write without "

@@ -19,6 +19,17 @@ def joined(join: Callable[[Tensor, Tensor], Tensor]) -> Answer:
 decoder_mask = joined(torch.logical_and)
 
 
+def either_way_round(*pairs: Callable[[Tensor, int], tuple[Tensor, Tensor]]) -> list[Answer]:
+    """Each pair is two masks to join. The words of an error depend on which comes first."""
+    return [
+        lambda tokens, pad_id, pair=pair, step=step: torch.logical_and(
+            *pair(tokens, pad_id)[::step]
+        )
+        for pair in pairs
+        for step in (1, -1)
+    ]
+
+
 def cases(generator: Generator) -> list[Case]:
     def case(part: str, description: str, tokens: object, pad_id: int) -> Case:
         return Case(part, description, {"tokens": torch.as_tensor(tokens), "pad_id": pad_id})
@@ -27,13 +38,21 @@ def cases(generator: Generator) -> list[Case]:
     scattered = torch.randint(0, 5, (batch, length + 5), generator=generator)
     return [
         case("end", "two targets, one of them padded", [[2, 6, 7], [2, 5, 0]], 0),
-        case("end", "three targets", [[2, 9, 1, 0], [2, 0, 0, 0], [2, 3, 3, 3]], 0),
+        case("end", "three targets", [[2, 9, 1, 0, 0], [2, 0, 0, 0, 0], [2, 3, 3, 3, 8]], 0),
         case("any", "a batch of one, padded with 1", [[2, 0, 7, 1]], 1),
         case("any", "padding at the start", [[4, 4, 2, 0, 6], [4, 2, 8, 5, 4]], 4),
         case("any", "a batch with no padding", [[2, 0, 7], [2, 1, 1]], 9),
         case("any", "targets of one token", [[2], [2], [2], [2], [5]], 5),
         case("any", "padding here and there", scattered, 3),
     ]
+
+
+TOKENS_FOR_LENGTH = Mistake(
+    "tokens-for-length",
+    "You give a tensor or a whole shape where a size belongs. `causal_mask` takes only the length.",
+    "attention-masks",
+    error=r"arange\(\) received an invalid combination of arguments - got \((Tensor|torch.Size)",
+)
 
 
 MISTAKES = [
@@ -71,10 +90,15 @@ MISTAKES = [
     ),
     Mistake(
         "half-inverted",
-        "One of your two tests is True for what should be hidden: you allow only the padding, or "
-        "only the future. In both, True has to mean “may attend”.",
+        "At least one of your two tests is True for what should be hidden, which is the padding "
+        "or the future. In both, True has to mean “may attend”.",
         "attention-masks",
-        models=[joined(lambda real, past: ~real & past), joined(lambda real, past: real & ~past)],
+        models=[
+            joined(lambda real, past: ~real & past),
+            joined(lambda real, past: real & ~past),
+            joined(lambda real, past: ~real & ~past),
+            joined(lambda real, past: ~real | past),
+        ],
     ),
     Mistake(
         "masks-queries",
@@ -106,6 +130,68 @@ MISTAKES = [
         "real token.",
         "attention-masks",
         models=[lambda tokens, pad_id: decoder_mask(tokens, 0)],
+    ),
+    Mistake(
+        "one-ahead",
+        "A position can attend to the one after it, which holds the very token that it has to "
+        "predict. The triangle ends at the diagonal.",
+        "encdec-causality",
+        models=[joined(lambda real, past: real & torch.ones_like(past).tril(1))],
+    ),
+    Mistake(
+        "batch-for-length",
+        "Your triangle is as large as the batch. `len` and axis 0 count the sentences, and the "
+        "mask needs a row and a column for each position.",
+        "attention-masks",
+        models=either_way_round(
+            lambda tokens, pad_id: (padding_mask(tokens, pad_id), causal_mask(len(tokens)))
+        ),
+    ),
+    Mistake(
+        "triangle-off-by-one",
+        "Your triangle is one too small or one too large. The tokens are what the decoder reads, "
+        "already shifted, and each of them gets a row and a column.",
+        "encdec-teacher-forcing",
+        models=either_way_round(
+            lambda tokens, pad_id: (padding_mask(tokens, pad_id), causal_mask(tokens.size(1) - 1)),
+            lambda tokens, pad_id: (padding_mask(tokens, pad_id), causal_mask(tokens.size(1) + 1)),
+        ),
+    ),
+    TOKENS_FOR_LENGTH,
+    Mistake(
+        "no-query-axis",
+        "Your padding mask's batch axis lines up with the triangle's queries. It needs an axis of "
+        "size 1 between the batch and the keys, and the triangle needs no new axis but in front.",
+        "attention-masks",
+        models=either_way_round(
+            lambda tokens, pad_id: (tokens != pad_id, causal_mask(tokens.size(1))),
+            lambda tokens, pad_id: (tokens != pad_id, causal_mask(tokens.size(1))[None]),
+            lambda tokens, pad_id: (
+                padding_mask(tokens, pad_id),
+                causal_mask(tokens.size(1))[:, None],
+            ),
+        ),
+    ),
+    Mistake(
+        "padding-by-size",
+        "You take every id up to `pad_id` for padding. Only that one id is, and real tokens can "
+        "lie on either side of it.",
+        "attention-masks",
+        models=[lambda tokens, pad_id: decoder_mask(tokens.clamp(min=pad_id), pad_id)],
+    ),
+    Mistake(
+        "padding-assumed-last",
+        "You count the real tokens, and take them to come first. Padding can be anywhere in a "
+        "row, so each key has to be tested by itself.",
+        "attention-masks",
+        models=[joined(lambda real, past: real.sort(descending=True).values & past)],
+    ),
+    Mistake(
+        "diagonal-forced",
+        "You let a padded position attend to itself. A padded query follows the same rule as any "
+        "other, even if that leaves it no key.",
+        "encdec-masks",
+        models=[joined(lambda real, past: (real & past) | (past & past.T))],
     ),
 ]
 
