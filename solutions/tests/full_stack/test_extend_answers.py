@@ -93,13 +93,13 @@ def mean_of_the_embeddings(model, extra):
     return retie(extend_tables(copy.deepcopy(model), extra, lambda table: (scale * table).mean(0)))
 
 
-@samples.add("grow_vocabulary", None)
+@samples.add("grow_vocabulary", "another-tables-mean")
 def one_mean_for_all_three(model, extra):
     mean = model.source_embedding.weight.detach().mean(0)
     return retie(extend_tables(copy.deepcopy(model), extra, lambda table: mean))
 
 
-@samples.add("grow_vocabulary", None)
+@samples.add("grow_vocabulary", "mode-not-kept")
 def always_in_eval_mode(model, extra):
     return new_parameters(model, extra).eval()
 
@@ -144,12 +144,12 @@ for verdict, answer in {
     samples.add("kept_activations", verdict)(answer)
 
 
-@samples.add("kept_activations", None)
+@samples.add("kept_activations", "lengths-mixed-up")
 def lengths_exchanged(c, batch, m, n):
     return tally(c, batch, n, m)
 
 
-@samples.add("kept_activations", None)  # leaving out the head's input would look the same
+@samples.add("kept_activations", "vectors-left-out")
 def memory_left_out(*sizes):
     return tally(*sizes, memories=0)
 
@@ -203,17 +203,17 @@ def one_layer_many_times(model, extra):
     return deeper.train(model.training)
 
 
-@samples.add("deepen_model", None)
+@samples.add("deepen_model", "bias-left")
 def biases_forgotten(model, extra):
     return add_layers(model, extra, ["output.weight", "contract.weight"])
 
 
-@samples.add("deepen_model", None)
+@samples.add("deepen_model", "new-layers-at-the-bottom")
 def at_the_bottom(model, extra):
     deeper = copies_of_the_top_layer(model, extra)
     layers = list(deeper.decoder.layers)
     deeper.decoder.layers = nn.ModuleList(layers[-extra:] + layers[:-extra])
-    return deeper
+    return deeper.train(model.training)
 
 
 def add_batch(exercise, verdict, source, target):

@@ -13,7 +13,7 @@ from course_lib.checks.testing import Samples
 samples = Samples()
 
 
-@samples.add("grow_vocabulary", None)
+@samples.add("grow_vocabulary", "digits-lost")
 def converts_after_loading(model, extra):
     grown = course_lib.Transformer(
         replace(model.config, vocab_size=model.config.vocab_size + extra)
@@ -39,17 +39,17 @@ def deepen(model, extra, factor=0, parts=("output", "contract"), **settings):
     return model
 
 
-@samples.add("deepen_model", None)
+@samples.add("deepen_model", "nothing-silenced")
 def nearly_silent(model, extra):
     return deepen(model, extra, factor=1e-6)
 
 
-@samples.add("deepen_model", None)
+@samples.add("deepen_model", "layers-of-another-kind")
 def layers_with_the_default_dropout(model, extra):
     return deepen(model, extra, dropout=0.1)
 
 
-@samples.add("deepen_model", None)
+@samples.add("deepen_model", "parameter-reused")
 def one_zero_bias_for_all(model, extra):
     model = deepen(model, extra)
     last = model.decoder.layers[-1]

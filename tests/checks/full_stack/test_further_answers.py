@@ -1,4 +1,4 @@
-"""More answers to the rebuild exercises, and what is said about those that get no name."""
+"""More answers to the rebuild exercises, and what is said about them."""
 
 from dataclasses import replace
 
@@ -13,12 +13,12 @@ from course_lib.checks.testing import Samples
 samples = Samples()
 
 
-@samples.add("tie_tables", None)
+@samples.add("tie_tables", "head-replaced")
 def embedding_as_the_head(model):
     model.output = model.target_embedding = model.source_embedding
 
 
-@samples.add("tie_tables", None)
+@samples.add("tie_tables", "config-changed")
 def updates_the_config(model):
     model.output.weight = model.target_embedding.weight = model.source_embedding.weight
     model.config = replace(model.config, tie_embeddings=True)
@@ -114,25 +114,24 @@ def memory_first(model, target, memory, source_mask):
     return model.decoder(memory, x, mask, source_mask)
 
 
-@pytest.mark.parametrize("sample", samples, ids=str)
-def test_verdict(sample):
-    sample.assert_verdict()
-
-
+@samples.add("decode_target", "one-ahead")
 def one_ahead(*inputs):
     return decode(*inputs, order=lambda length: square(length).tril(1))
 
 
+@samples.add("encode_source", "padding-assumed-last")
 def counts_the_real_tokens(model, source):
     lengths = (source != model.config.pad_id).sum(1)
     return encode(model, source, mask=torch.arange(source.size(1)) < lengths[:, None, None])
 
 
+@samples.add("encode_source", "causal-encoder")
 def causal_encoder(model, source):
     mask = padding_mask(source, model.config.pad_id)
     return encode(model, source, mask=mask & causal_mask(source.size(1)))[0], mask
 
 
+@samples.add("encode_source", "padding-cleared")
 def zeroes_the_padding(model, source):
     memory, mask = encode(model, source)
     return memory * mask.mT, mask
@@ -142,6 +141,7 @@ def shifts_again(model, target, *others):
     return decode(model, target.roll(1, dims=1), *others)
 
 
+@samples.add("decode_target", "dropout-elsewhere")
 def drops_the_memory(model, target, memory, source_mask):
     return decode(model, target, model.dropout(memory), source_mask)
 
@@ -162,7 +162,25 @@ def detaches_the_memory(model, target, memory, source_mask):
         ("decode_target", detaches_the_memory, "No gradient can flow back from the memory"),
     ],
 )
-def test_a_failure_without_a_name_says_which_property_broke(exercise, answer, statement):
+def test_a_failure_says_which_property_broke(exercise, answer, statement):
     result = check(exercise, answer)
-    assert (result.status, result.mistake) == ("failed", None)
+    assert result.status == "failed"
     assert statement in result.message
+
+
+@pytest.mark.parametrize("sample", samples, ids=str)
+def test_verdict(sample):
+    sample.assert_verdict()
+
+
+@pytest.mark.parametrize(
+    ("tied", "forgotten"), [("target_embedding", "output"), ("output", "target_embedding")]
+)
+def test_a_missing_tie_is_named_and_the_right_one_is_not_blamed(tied, forgotten):
+    def tie_tables(model):
+        model.get_submodule(tied).weight = model.source_embedding.weight
+
+    result = check("tie_tables", tie_tables)
+    assert result.mistake == "left-untied"
+    assert f"`{forgotten}.weight` is not tied" in result.message
+    assert "should not be" not in result.message

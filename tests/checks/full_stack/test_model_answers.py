@@ -179,7 +179,7 @@ class AsInTheEquation(Transformer):
         return F.linear(self.decode(tgt, *self.encode(src)), self.target_embedding.weight)
 
 
-@samples.add("Transformer", None)
+@samples.add("Transformer", "last-position-only")
 class LastPositionOnly(Transformer):
     def forward(self, src, tgt):
         return super().forward(src, tgt)[:, -1]

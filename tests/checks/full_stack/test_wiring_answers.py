@@ -186,7 +186,7 @@ def the_papers_rate(model, source):
     return run_encoder(model, source, F.dropout(source_input(model, source), 0.1, model.training))
 
 
-@samples.add("encode_source", None)
+@samples.add("encode_source", "dropout-elsewhere")
 def drops_the_memory_too(model, source):
     memory, mask = run_encoder(model, source, model.dropout(source_input(model, source)))
     return model.dropout(memory), mask

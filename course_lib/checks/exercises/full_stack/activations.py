@@ -3,7 +3,7 @@
 The formula is not here. The check runs the library's model and watches its matrix products.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.full_stack.tiny import SEPARATE, TINY, example
 from course_lib.checks.forms import returns_data
 from course_lib.checks.inputs import sizes
@@ -23,7 +23,7 @@ class _Watcher(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.factors: list[Tensor] = []  # once for each product that a tensor enters
-        self.weights = 0
+        self.weights = self.hidden = 0
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -32,6 +32,8 @@ class _Watcher(TorchFunctionMode):
             self.factors += [x for x in args[:2] if not isinstance(x, nn.Parameter)]
         if func.__name__ == "softmax":
             self.weights += args[0].numel()
+        if func.__name__ == "relu":
+            self.hidden += args[0].numel()
         return func(*args, **(kwargs or {}))
 
 
@@ -51,17 +53,20 @@ def measure(config: TransformerConfig, batch: int, *lengths: int) -> tuple[int, 
         "weights-of-one-head": watcher.weights // config.heads - watcher.weights,
         "scores-counted": watcher.weights,
         "one-sentence": count // batch - count,
+        "logits-counted-twice": logits,
+        "hidden-layer-left-out": -watcher.hidden,
+        "hidden-layer-counted-twice": watcher.hidden,
     }
 
 
 def measured(part: str, description: str, config: TransformerConfig, *shape: int) -> Case:
     """`shape` is the batch, the source's length and the target's length."""
-    count, excess = measure(config, *shape)
+    count, excesses = measure(config, *shape)
     if config.d_model % config.heads == 0:
         usual, _ = measure(replace(config, d_k=None, d_v=None), *shape)
-        excess = excess | {"widths-assumed": usual - count}
+        excesses = excesses | {"widths-assumed": usual - count}
     arguments = dict(zip(["batch", "source_length", "target_length"], shape, strict=True))
-    return Case(part, description, {"config": config} | arguments, {"count": count}, excess)
+    return Case(part, description, {"config": config} | arguments, {"count": count}, excesses)
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -72,13 +77,36 @@ def cases(generator: Generator) -> list[Case]:
     return [
         measured("one", "two tokens on each side", TINY, 1, 2, 2),
         measured("one", "a longer pair", wide, 1, source + 5, source + 5),
-        measured("any", "a longer source than target", replace(TINY, decoder_layers=2), 2, 5, 3),
-        measured("any", "a longer target than source", SEPARATE, 3, 1, 7),
+        # Each of these differs from the first case in one way, which tells the mistakes apart.
+        measured("any", "a longer source than target", TINY, 1, 5, 3),
+        measured("any", "a longer target than source", TINY, 1, 1, 7),
+        measured("any", "a batch of three pairs", TINY, 3, 2, 2),
+        measured("any", "two encoder layers", replace(TINY, encoder_layers=2), 1, 2, 2),
+        measured("any", "three decoder layers", replace(TINY, decoder_layers=3), 1, 2, 2),
+        measured("any", "pre-norm, with separate tables", SEPARATE, 1, 2, 2),
         measured("any", "sizes that all differ", deep, *shape),
         measured("widths", "narrow keys and wide values", replace(TINY, d_k=1, d_v=5), 1, 3, 2),
         measured("widths", "only d_k is set", replace(wide, d_k=11), *shape),
         measured("widths", "only d_v is set", replace(wide, d_v=13), *shape),
     ]
+
+
+def varied(config: TransformerConfig) -> dict[str, TransformerConfig]:
+    """Configs that change the size of one kind of tensor, and of no other."""
+    return {
+        "logits": replace(config, vocab_size=config.vocab_size + 1),
+        "hidden layers": replace(config, d_ff=config.d_ff + 1),
+        "attention weights": replace(config, heads=1),
+    }
+
+
+def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
+    """Also count for the varied configs, which shows the term that a wrong count comes from."""
+    count = returns_data("count", int)
+    return count(answer, arguments) | {
+        term: count(answer, {**arguments, "config": config})["count"]
+        for term, config in varied(arguments["config"]).items()
+    }
 
 
 def agrees_with_the_model(case: Case, results: Results) -> Failure | None:
@@ -90,10 +118,66 @@ def agrees_with_the_model(case: Case, results: Results) -> Failure | None:
 
 def miscount(name: str, explanation: str, section: str) -> Mistake:
     def sign(case: Case, results: Results) -> bool:
-        excess = results["count"] - (case.expected or {})["count"]
-        return excess == case.context.get(name)
+        return excess(case, results) == case.context.get(name)
 
     return Mistake(name, explanation, section, sign=sign)
+
+
+def excess(case: Case, results: Results) -> int:
+    return results["count"] - (case.expected or {})["count"]
+
+
+def is_out_by(known: str = "", shares: Sequence[float] = (0,), *, short: bool) -> Sign:
+    """A sign for the first part: a share of a known excess, and any tensors of d_model a token."""
+
+    def sign(case: Case, results: Results) -> bool:
+        tensor = case.arguments["source_length"] * case.arguments["config"].d_model
+        rests = [excess(case, results) - round(x * case.context.get(known, 0)) for x in shares]
+        fits = any(rest % tensor == 0 for rest in rests)
+        return case.part == "one" and fits and (excess(case, results) < 0) == short
+
+    return sign
+
+
+def can_be_remeasured(case: Case) -> bool:
+    """A case of the first part that was itself measured. Others may be far too large to run."""
+    return case.part == "one" and bool(case.context)
+
+
+def counts_one_heads_width(case: Case, results: Results) -> bool:
+    if not can_be_remeasured(case):
+        return False
+    config, *shape = case.arguments.values()
+    width = config.d_model // config.heads
+    doubled, _ = measure(replace(config, d_k=2 * width, d_v=2 * width), *shape)
+    in_heads = doubled - (case.expected or {})["count"]
+    return excess(case, results) == in_heads // config.heads - in_heads
+
+
+def miscounts(term: str) -> Sign:
+    """A sign for the first part: the count does not change with this term as it should."""
+
+    def sign(case: Case, results: Results) -> bool:
+        if not can_be_remeasured(case):
+            return False
+        config, *shape = case.arguments.values()
+        right, _ = measure(varied(config)[term], *shape)
+        return results[term] - right != excess(case, results)
+
+    return sign
+
+
+def leaves_out_the_encoder(case: Case, results: Results) -> bool:
+    if not can_be_remeasured(case):
+        return False
+    config, *shape = case.arguments.values()
+    deeper, _ = measure(replace(config, encoder_layers=2 * config.encoder_layers), *shape)
+    return excess(case, results) == (case.expected or {})["count"] - deeper
+
+
+def fails_only_with(test: Callable[..., bool]) -> Sign:
+    """A sign for the second part. The test is given the arguments of a case."""
+    return lambda case, results: case.part == "any" and test(*case.arguments.values())
 
 
 MISTAKES = [
@@ -142,6 +226,123 @@ MISTAKES = [
         "every pair in the batch.",
         "stack-trace",
     ),
+    miscount(
+        "logits-counted-twice",
+        "You are over by the size of the logits. Only the target has them, and only once.",
+        "stack-trace",
+    ),
+    miscount(
+        "hidden-layer-left-out",
+        "You leave out the feed-forward networks' hidden layers, which enter the second product.",
+        "ffn-width",
+    ),
+    miscount(
+        "hidden-layer-counted-twice",
+        "You count each hidden layer twice, perhaps before and after the activation. Only what "
+        "comes after it enters a product.",
+        "ffn-width",
+    ),
+    Mistake(
+        "width-of-one-head",
+        "You count the queries, keys, values and blended values of one head. `d_k` and `d_v` are "
+        "one head's widths, and every head has its own.",
+        "multi-head-cost",
+        sign=counts_one_heads_width,
+    ),
+    Mistake(
+        "encoder-left-out",
+        "You are short by all that the encoder's layers keep.",
+        "stack-trace",
+        sign=leaves_out_the_encoder,
+    ),
+    Mistake(
+        "vectors-left-out",
+        "You are short by one or more tensors that have d_model numbers for each token. Go through "
+        "what each product reads: a sublayer's input, the queries, keys and values, the blended "
+        "values, the memory, and the input of the output head.",
+        "stack-trace",
+        sign=is_out_by(short=True),
+    ),
+    Mistake(
+        "vectors-overcounted",
+        "You are over by one or more tensors that have d_model numbers for each token. A tensor "
+        "counts only if it enters a product, and only once however many it enters. What a sublayer "
+        "returns goes into a sum, and not into a product.",
+        "stack-trace",
+        sign=is_out_by(short=False),
+    ),
+    Mistake(
+        "an-attention-left-out",
+        "You are short by the weights of a whole attention block. An encoder layer has one, and a "
+        "decoder layer has two.",
+        "encdec-decoder",
+        sign=is_out_by("weights-left-out", [1 / 3, 2 / 3], short=True),
+    ),
+    Mistake(
+        "a-feed-forward-left-out",
+        "You are short by the hidden layer of a feed-forward network. Both kinds of layer have "
+        "one, and its second product reads d_ff numbers for each token.",
+        "ffn-width",
+        sign=is_out_by("hidden-layer-left-out", [1 / 2, 1], short=True),
+    ),
+    Mistake(
+        "logits-miscounted",
+        "Your count does not grow with `vocab_size` as it should. There is a logit for each target "
+        "position and each token, and tables are parameters, which do not count.",
+        "stack-head",
+        sign=miscounts("logits"),
+    ),
+    Mistake(
+        "hidden-layers-miscounted",
+        "Your count does not grow with `d_ff` as it should. Each layer keeps that many numbers for "
+        "each of its tokens, once, and matrices are parameters, which do not count.",
+        "ffn-width",
+        sign=miscounts("hidden layers"),
+    ),
+    Mistake(
+        "heads-miscounted",
+        "Your count does not change with `heads` as it should. Each head of each attention has a "
+        "weight for every query and key, while all the other tensors only share out their width.",
+        "multi-head-cost",
+        sign=miscounts("attention weights"),
+    ),
+    Mistake(
+        "lengths-mixed-up",
+        "You are right only when the two lengths are equal. The memory, and cross-attention's keys "
+        "and values, have a row for each source token. All else in the decoder has one for each "
+        "target token, and cross-attention's weights have both.",
+        "encdec-cross",
+        sign=fails_only_with(lambda config, batch, source, target: source != target),
+    ),
+    Mistake(
+        "depths-mixed-up",
+        "You are right only with one layer in each stack. Each stack has its own depth, which "
+        "multiplies all that is inside its layers and nothing that is outside them.",
+        "stack-parameters",
+        sign=fails_only_with(lambda config, *_: config.encoder_layers * config.decoder_layers > 1),
+    ),
+    Mistake(
+        "batch-misapplied",
+        "You are right only for one pair of sentences. Every tensor has the batch as an axis, "
+        "once, so check that it multiplies every term.",
+        "stack-trace",
+        sign=fails_only_with(lambda config, batch, *_: batch > 1),
+    ),
+    Mistake(
+        "settings-counted",
+        "Your count changes with `pre_norm`, the ties or the positions. None of those adds a "
+        "matrix product, or changes the size of what one reads.",
+        "stack-settings",
+        sign=fails_only_with(lambda config, *_: config.pre_norm),
+    ),
+    Mistake(
+        "widths-mixed-up",
+        "You are right only when the heads have their usual width. Queries and keys are `d_k` wide "
+        "in each head, values and blended values are `d_v`, and either can be set without the "
+        "other.",
+        "multi-head-cost",
+        sign=lambda case, results: case.part == "widths",
+    ),
 ]
 
 EXERCISE = Exercise(
@@ -152,7 +353,7 @@ EXERCISE = Exercise(
         "widths": Part("heads of any width", 3),
     },
     cases=cases,
-    run=returns_data("count", int),
+    run=run,
     properties=[agrees_with_the_model],
     mistakes=MISTAKES,
     forbidden=["Transformer.forward", "MultiHeadAttention.forward"],

@@ -26,6 +26,7 @@ from course_lib.checks.exercises.full_stack.tiny import (
     sentences,
 )
 from course_lib.checks.forms import name_tensors
+from course_lib.checks.modules import parameter_shapes, shared_names
 from course_lib.checks.values import close
 from course_lib.model import Residual, TransformerConfig
 
@@ -69,7 +70,15 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     source, target = arguments["source"], arguments["target"]
     named = dict(grown.named_parameters(remove_duplicate=False))
     old = arguments["parameters"]
-    results["altered"] = [n for n in old if n not in named or named[n].tolist() != old[n].tolist()]
+    extra = arguments["extra"]
+    results["moved up"] = any(
+        close(
+            named.get(f"{stack}.layers.{extra}.feed_forward.contract.weight"),
+            old[f"{stack}.layers.0.feed_forward.contract.weight"],
+            0,
+        )
+        for stack in ("encoder", "decoder")
+    )
     results |= watched_pass(grown.eval(), source, target, example(arguments["config"]))
     if "steps" in arguments:
         descend(grown, source, target, arguments["steps"])
@@ -98,18 +107,19 @@ def unlike_blocks(model: nn.Module, wanted: nn.Module) -> list[str]:
 
 @torch.no_grad()
 def watched_pass(model: nn.Module, source: Tensor, target: Tensor, original: nn.Module) -> Results:
-    """The logits, and the new residual connections that do not hand on their input."""
-    old, active = dict(original.named_modules()), []
+    """The logits, and what each new residual connection adds to its input."""
+    old, effects = dict(original.named_modules()), {}
 
     def compare(name: str, block: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if not torch.equal(output, inputs[0]):
-            active.append(name)
+        added = (output - inputs[0]).flatten(0, -2)
+        is_constant = added.std(dim=0).max() < 1e-4 * added.abs().max()
+        effects[name] = "a constant" if is_constant else "varies" if added.any() else "nothing"
 
     with ExitStack() as hooks:
         for name, block in model.named_modules():
             if isinstance(block, Residual) and name not in old:
                 hooks.enter_context(block.register_forward_hook(partial(compare, name)))
-        return name_tensors(["logits"], model(source, target)) | {"active": active}
+        return name_tensors(["logits"], model(source, target)) | {"effects": effects}
 
 
 def descend(model: nn.Module, source: Tensor, target: Tensor, steps: int) -> None:
@@ -138,8 +148,8 @@ def computes_the_same(case: Case, results: Results) -> Failure | None:
         return Failure(statement, {"missing or changed": results["altered"][:4]})
     if not close(results["logits"], case.expected["logits"], case.tolerance):
         statement = "The new layers should make no difference to the logits."
-        if results["active"]:
-            statement += f" The first part that changes its input is `{results['active'][0]}`."
+        if active := [name for name, adds in results["effects"].items() if adds != "nothing"]:
+            statement += f" The first part that changes its input is `{active[0]}`."
         return growing.changed_logits(statement, case.expected["logits"], results["logits"])
     return None
 
@@ -155,6 +165,23 @@ def is_stuck(case: Case, results: Results) -> bool:
     return bool(results.get("stuck")) and not computes_the_same(case, results)
 
 
+def effects(case: Case, results: Results) -> set[str]:
+    """What the new sublayers add, if they are to blame for a change in the logits."""
+    are_to_blame = not results.get("altered") and computes_the_same(case, results)
+    return set(results["effects"].values()) if are_to_blame else set()
+
+
+def has_another_depth(case: Case, results: Results) -> bool:
+    def layers(described: Results) -> set[tuple[str, ...]]:
+        return {tuple(x.split(".")[:3]) for x in parameter_shapes(described) if ".layers." in x}
+
+    return layers(results) != layers(case.expected or {})
+
+
+def shares_within_layers(case: Case, results: Results) -> bool:
+    return any(".layers." in names[0] for names in shared_names(results))
+
+
 MISTAKES = [
     *growing.MISTAKES,
     *tying.MISTAKES,
@@ -165,6 +192,64 @@ MISTAKES = [
         "keep each other silent.",
         "residual-connection",
         sign=is_stuck,
+    ),
+    Mistake(
+        "another-depth",
+        "Your stacks do not hold the layers that they should. The encoder and the decoder each "
+        "get `extra` new ones, in their own `layers`.",
+        "stack-parameters",
+        sign=has_another_depth,
+    ),
+    Mistake(
+        "parameter-reused",
+        "One parameter serves in several places in your layers, so those could never learn "
+        "different things. Each place needs its own, even if they all start equal.",
+        "stack-sharing",
+        sign=shares_within_layers,
+    ),
+    Mistake(
+        "layers-of-another-kind",
+        "Some of your layers are not what the library makes from this config. Each stack gets its "
+        "own kind of layer, with the model's own settings, and you choose only the weights.",
+        "stack-settings",
+        sign=lambda case, results: bool(results.get("unlike")),
+    ),
+    Mistake(
+        "new-layers-at-the-bottom",
+        "Your new layers go in below the old ones, which then have other numbers in their names. "
+        "They belong at the top.",
+        "stack-parameters",
+        sign=lambda case, results: bool(results.get("altered")) and results["moved up"],
+    ),
+    Mistake(
+        "old-layers-changed",
+        "You change some of the trained parameters. Only the new layers are yours to set, so "
+        "check where they start in each stack. The two need not be equally deep.",
+        "stack-parameters",
+        sign=lambda case, results: bool(results.get("altered")),
+    ),
+    Mistake(
+        "bias-left",
+        "A new sublayer ignores its input, but still adds the same vector to every token. A linear "
+        "layer has a bias as well as a matrix, and one that comes after your zeros is still heard.",
+        "residual-connection",
+        sign=lambda case, results: effects(case, results) - {"nothing"} == {"a constant"},
+    ),
+    Mistake(
+        "sublayer-missed",
+        "Some of your new sublayers are dealt with, and others still add something that depends on "
+        "their input. An encoder layer has two, a decoder layer has three, and every new layer "
+        "counts.",
+        "residual-connection",
+        sign=lambda case, results: effects(case, results) > {"varies"},
+    ),
+    Mistake(
+        "nothing-silenced",
+        "Every new sublayer adds something to its input. The shortcut hands the input on already, "
+        "so a sublayer has to return exactly 0. A small output will not do, and nor will a copy of "
+        "its input.",
+        "residual-connection",
+        sign=lambda case, results: effects(case, results) == {"varies"},
     ),
 ]
 
@@ -177,6 +262,12 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=run,
-    properties=[growing.is_a_faithful_copy, has_ordinary_layers, computes_the_same, can_learn],
+    properties=[
+        growing.is_a_faithful_copy,
+        tying.has_every_tie,
+        has_ordinary_layers,
+        computes_the_same,
+        can_learn,
+    ],
     mistakes=MISTAKES,
 )

@@ -185,4 +185,11 @@ MISTAKES = [
         "residual-dropout",
         sign=drops_at_another_rate,
     ),
+    Mistake(
+        "dropout-elsewhere",
+        "You apply dropout to something besides a stack's input, such as the memory or a stack's "
+        "output. The stacks see to all the rest themselves.",
+        "residual-dropout",
+        sign=lambda case, results: changes_output(results, "output in training mode"),
+    ),
 ]

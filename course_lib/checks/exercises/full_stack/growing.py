@@ -9,13 +9,21 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results
+from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Tensors
 from course_lib.checks.exercises.full_stack import tying
-from course_lib.checks.exercises.full_stack.tiny import build_model, detached, example, snapshot
+from course_lib.checks.exercises.full_stack.tiny import (
+    TABLES,
+    build_model,
+    detached,
+    example,
+    snapshot,
+)
 from course_lib.checks.forms import WrongForm, kind_of
 from course_lib.checks.modules import shapes_of, structure_mistakes
 from course_lib.checks.values import close
 from course_lib.model import TransformerConfig
+
+SIZES = {"vocab_size", "encoder_layers", "decoder_layers"}
 
 
 def grow(answer: Answer, arguments: Mapping[str, Any]) -> tuple[Any, Results]:
@@ -32,7 +40,7 @@ def grow(answer: Answer, arguments: Mapping[str, Any]) -> tuple[Any, Results]:
     if not isinstance(config := getattr(grown, "config", None), TransformerConfig):
         raise WrongForm("Your model should have its settings in `config`.")
     if "source" in arguments:
-        return grown, _shapes(grown)
+        return grown, _shapes(grown) | _old_parameters(grown, arguments["parameters"])
     memory = {each.data_ptr() for each in original.parameters()}
     return grown, tying.describe(grown) | {
         "settings": asdict(config),
@@ -45,6 +53,15 @@ def grow(answer: Answer, arguments: Mapping[str, Any]) -> tuple[Any, Results]:
 
 def _shapes(model: nn.Module) -> Results:
     return {"parameter shapes": shapes_of(model)}
+
+
+def _old_parameters(model: nn.Module, old: Tensors) -> Results:
+    """Which of them are missing or changed, and how. A table may have gained rows at its end."""
+    named = dict(model.named_parameters(remove_duplicate=False))
+    now = {name: named[name][: len(old[name])] for name in old if name in named}
+    altered = [name for name in old if not close(now.get(name), old[name], 0)]
+    is_rounded = all(close(now.get(name), old[name], 1e-5) for name in altered)
+    return {"altered": altered, "only rounded": bool(altered) and is_rounded}
 
 
 @lru_cache(maxsize=128)
@@ -101,6 +118,24 @@ def has_the_old_config(case: Case, results: Results) -> bool:
     return is_old and results["parameter shapes"] == shapes
 
 
+def wrong_settings(case: Case, results: Results) -> set[str]:
+    wanted, yours = (case.expected or {}).get("settings", {}), results.get("settings", {})
+    return {name for name in wanted if yours.get(name) != wanted[name]}
+
+
+def has_another_size(case: Case, results: Results) -> bool:
+    return set() < wrong_settings(case, results) <= SIZES
+
+
+def has_another_dtype(case: Case, results: Results) -> bool:
+    dtypes = [str(case.arguments["parameters"]["output.weight"].dtype)]
+    return results.get("dtypes", dtypes) != dtypes
+
+
+def forgets_what_it_learnt(case: Case, results: Results) -> bool:
+    return len(results.get("altered", [])) >= len(case.arguments["parameters"]) - len(TABLES)
+
+
 MISTAKES = [
     *structure_mistakes("stack-parameters"),
     Mistake(
@@ -130,5 +165,54 @@ MISTAKES = [
         "differs in that field.",
         "stack-settings",
         error="FrozenInstanceError",
+    ),
+    Mistake(
+        "config-of-another-size",
+        "Your config gives the wrong size. `extra` is how many to add, so each size that grows is "
+        "its own old value plus `extra`, and the others stay as they were.",
+        "stack-parameters",
+        sign=has_another_size,
+    ),
+    Mistake(
+        "settings-lost",
+        "Your config differs from the original's in more than its size. One that is made from "
+        "scratch has the defaults for all that you leave out, whereas `replace` keeps the rest.",
+        "stack-settings",
+        sign=lambda case, results: bool(wrong_settings(case, results) - SIZES),
+    ),
+    Mistake(
+        "mode-not-kept",
+        "Not all of your model is in the original's mode. A new module starts in training mode, "
+        "even inside a model that is in eval mode, and the original may be in either.",
+        "residual-dropout",
+        sign=lambda case, results: not results.get("keeps the mode", True),
+    ),
+    Mistake(
+        "dtype-not-kept",
+        "Not all of your parameters have the original's dtype. A new module or tensor is float32 "
+        "unless it is converted.",
+        "stack-parameters",
+        sign=has_another_dtype,
+    ),
+    Mistake(
+        "digits-lost",
+        "The old parameters have been rounded to float32 on the way. Loading copies numbers into "
+        "the dtype that a model has at that moment, and converting later cannot bring them back.",
+        "stack-parameters",
+        sign=lambda case, results: results.get("only rounded", False),
+    ),
+    Mistake(
+        "weights-not-copied",
+        "Your model has not been given the original's trained weights. One that is built from a "
+        "config starts with random ones.",
+        "stack-parameters",
+        sign=forgets_what_it_learnt,
+    ),
+    Mistake(
+        "weights-do-not-fit",
+        "You load weights that do not fit the larger model. `load_state_dict` wants a tensor for "
+        "every name, and even with `strict=False` each must have the new shape.",
+        "stack-parameters",
+        error="in loading state_dict",
     ),
 ]

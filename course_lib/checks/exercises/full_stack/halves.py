@@ -116,7 +116,9 @@ ENCODE = Exercise(
         *dropout.MISTAKES,
         *EITHER_SIDE,
         *SOURCE_SIDE,
-        *wiring_mistakes(["source_mask"], lambda wiring: wiring.encode),
+        *wiring_mistakes(
+            ["source_input", "tested_for_padding", "source_mask"], lambda wiring: wiring.encode
+        ),
         taps.EMBEDDINGS_CUT,
     ],
     forbidden=READY_MADE,
@@ -139,7 +141,16 @@ DECODE = Exercise(
         *EITHER_SIDE,
         *TARGET_SIDE,
         *wiring_mistakes(
-            ["target_mask", "decoder_arguments", "decoder_output"], lambda wiring: wiring.decode
+            [
+                "decoded",
+                "target_input",
+                "causal_length",
+                "tested_for_padding",
+                "target_mask",
+                "decoder_arguments",
+                "decoder_output",
+            ],
+            lambda wiring: wiring.decode,
         ),
         taps.EMBEDDINGS_CUT,
     ],

@@ -39,7 +39,11 @@ MISTAKES = [
         "You return probabilities, or their logarithms, where logits are wanted. The model leaves "
         "the softmax to whoever uses it: a loss applies its own.",
         "stack-head",
-        sign=logits_are(lambda x, _: x.softmax(dim=-1), lambda x, _: x.log_softmax(dim=-1)),
+        sign=logits_are(
+            lambda x, _: x.softmax(dim=-1),
+            lambda x, _: x.softmax(dim=1),
+            lambda x, _: x.log_softmax(dim=-1),
+        ),
     ),
     Mistake(
         "head-scaled",
@@ -54,5 +58,12 @@ MISTAKES = [
         "tied, and otherwise the output head has one of its own.",
         "stack-tying",
         sign=scores_with_an_embedding,
+    ),
+    Mistake(
+        "activation-on-logits",
+        "You put the logits through an activation function. They are plain dot products, and may "
+        "be negative or as large as they like.",
+        "stack-head",
+        sign=logits_are(lambda x, _: x.relu(), lambda x, _: x.sigmoid(), lambda x, _: x.tanh()),
     ),
 ]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from course_lib.checks.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.exercises.encoder_decoder.target_mask import TOKENS_FOR_LENGTH
 from course_lib.checks.exercises.full_stack.taps import (
     CROSS_MASK,
     MEMORY,
@@ -15,7 +16,7 @@ from course_lib.checks.exercises.full_stack.taps import (
     wrong_results,
 )
 from course_lib.checks.values import close
-from course_lib.model import causal_mask, padding_mask, sinusoidal_positions
+from course_lib.model import causal_mask, layer_norm, padding_mask, sinusoidal_positions
 
 EVERYTHING = torch.tensor(True)
 
@@ -108,6 +109,28 @@ def skips_the_final_norm(case: Case, results: Results) -> bool:
     )
 
 
+def returns(*ways: Callable[[Case, Tensor, str], Tensor | None]) -> Sign:
+    """A sign for a stack's output. Each way is given the case, the right output and its side."""
+
+    def sign(case: Case, results: Results) -> bool:
+        for name in {"memory", "output", "output of decode"} & set(wrong_results(case, results)):
+            side = "source" if name == "memory" else "target"
+            suspects = (way(case, case.context[name], side) for way in ways)
+            if any(close(results[name], each, case.tolerance) for each in suspects):
+                return True
+        return False
+
+    return sign
+
+
+def normalised_again(case: Case, output: Tensor, side: str) -> Tensor | None:
+    config, parameters = case.arguments["config"], case.arguments["parameters"]
+    if not config.pre_norm:
+        return None
+    gain, bias = (parameters[f"{STACKS[side]}.final_norm.{name}"] for name in ("gain", "bias"))
+    return layer_norm(output, gain, bias, config.layer_norm_eps)
+
+
 masks_the_queries = hands("mask", lambda s: s.real.mT & s.order)
 
 EITHER_SIDE = [
@@ -141,15 +164,19 @@ EITHER_SIDE = [
     ),
     Mistake(
         "scaled-twice",
-        "Your embeddings are multiplied by √d_model twice, which drowns out the positions. "
-        "`TokenEmbedding` has applied the factor already.",
+        "Your embeddings are multiplied by √d_model twice. `TokenEmbedding` has applied the "
+        "factor already.",
         "positions-scale",
-        sign=hands("input", lambda s: s.embedded * root(s.embedded) + s.positions),
+        sign=hands(
+            "input",
+            lambda s: s.embedded * root(s.embedded) + s.positions,
+            lambda s: (s.embedded + s.positions) * root(s.embedded),
+        ),
     ),
     Mistake(
         "not-scaled",
         "Your embeddings lack their factor of √d_model. Calling a `TokenEmbedding` applies it, "
-        "but indexing its table does not, and nor does `nn.Embedding`.",
+        "but indexing its table does not, nor does `nn.Embedding`, and dividing undoes it.",
         "positions-scale",
         sign=hands("input", lambda s: s.embedded / root(s.embedded) + s.positions),
     ),
@@ -181,9 +208,60 @@ EITHER_SIDE = [
         "residual-final-norm",
         sign=skips_the_final_norm,
     ),
+    Mistake(
+        "final-norm-twice",
+        "You apply a stack's final norm to what the stack returns. It has applied it already.",
+        "residual-final-norm",
+        sign=returns(normalised_again),
+    ),
+    Mistake(
+        "stack-skipped",
+        "You return the vectors that should go into a stack. Either it is never called, or its "
+        "result is not the one that you return.",
+        "stack-trace",
+        sign=returns(lambda case, output, side: case.context[f"{STACKS[side]}'s input"]),
+    ),
+    Mistake(
+        "padding-cleared",
+        "You set the vectors of the padded positions to 0. A mask only keeps them from being "
+        "read, and they get a vector like any other.",
+        "encdec-masks",
+        sign=returns(lambda case, output, side: output * side_of(case, side).real.mT),
+    ),
+    Mistake(
+        "positions-added-twice",
+        "The position code is in your sum twice. A position module adds it by itself.",
+        "positions-mistakes",
+        sign=hands("input", lambda s: s.embedded + 2 * s.positions),
+    ),
+    Mistake(
+        "padded-queries-hidden",
+        "You hide the rows of padded positions as well as their columns. A mask describes the "
+        "keys, and a padded query follows the same rule as any other.",
+        "encdec-masks",
+        sign=hands("mask", lambda s: s.real & s.real.mT & s.order),
+    ),
+    Mistake(
+        "padding-assumed-last",
+        "You count the real tokens, and take them to come first. Padding can be anywhere in a row.",
+        "attention-masks",
+        sign=hands("mask", lambda s: s.real.sort(descending=True).values & s.order),
+    ),
 ]
 
 SOURCE_SIDE = [
+    Mistake(
+        "causal-encoder",
+        "Your encoder hides later tokens. The source is all there from the start and holds no "
+        "answers, so it is read in both directions.",
+        "encdec-masks",
+        sign=hands(
+            "mask",
+            lambda s: s.real & causal_mask(s.ids.size(1)),
+            lambda s: causal_mask(s.ids.size(1)),
+            sides=["source"],
+        ),
+    ),
     Mistake(
         "encoder-unmasked",
         "The encoder is not given the source mask, so the real tokens read the padding.",
@@ -193,6 +271,14 @@ SOURCE_SIDE = [
 ]
 
 TARGET_SIDE = [
+    TOKENS_FOR_LENGTH,
+    Mistake(
+        "one-ahead",
+        "A target position can attend to the one after it, which holds the very token that it has "
+        "to predict. The triangle ends at the diagonal.",
+        "encdec-causality",
+        sign=masks_the_target(lambda s: s.real & torch.ones_like(s.order).tril(1)),
+    ),
     Mistake(
         "causal-mask-left-out",
         "Nothing hides the future from your decoder. In training, each position could read the "

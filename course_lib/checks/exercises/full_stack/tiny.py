@@ -81,7 +81,7 @@ def snapshot(model: Transformer) -> Results:
         "config": asdict(model.config),
         "mode": model.training,
         **{name: type(block).__name__ for name, block in blocks},
-        **{name: (each.dtype, each.tolist()) for name, each in parameters},
+        **{name: (each.dtype, each.requires_grad, each.tolist()) for name, each in parameters},
     }
 
 

@@ -1,6 +1,7 @@
 """Rebuild: one table in three roles."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import combinations, groupby
 from typing import Any
 
@@ -17,6 +18,7 @@ from course_lib.checks.exercises.full_stack.tiny import (
     snapshot,
 )
 from course_lib.checks.modules import parameter_shapes, shared_names, structure
+from course_lib.checks.values import close
 from course_lib.model import Transformer
 
 
@@ -46,6 +48,24 @@ def is_left_untied(case: Case, results: Results) -> bool:
     return should_be_tied(case) and other_ties == {"different numbers"}
 
 
+def is_tied_by(case: Case, results: Results, *, how: str) -> bool:
+    return should_be_tied(case) and how in results.get("ties", [])
+
+
+def has_equal_tables(case: Case, results: Results) -> bool:
+    is_equal = not {"equal numbers", "one memory"}.isdisjoint(results.get("ties", []))
+    return is_equal and not should_be_tied(case)
+
+
+def has_every_tie(case: Case, results: Results) -> Failure | None:
+    """If two of the tables are tied, name the one that is not."""
+    if should_be_tied(case) and results.get("ties", []).count("one parameter") == 1:
+        pair = list(combinations(TABLES, 2))[results["ties"].index("one parameter")]
+        [third] = set(TABLES) - set(pair)
+        return Failure(f"`{pair[0]}` and `{pair[1]}` are tied, but `{third}` is not tied to them.")
+    return None
+
+
 def is_always_tied(case: Case, results: Results) -> bool:
     return not should_be_tied(case) and "one parameter" in results.get("ties", [])
 
@@ -71,7 +91,7 @@ MISTAKES = [
         "Your tables hold equal numbers, but they are separate parameters. Each will get its own "
         "gradient, so they will part at the first step of training.",
         "stack-sharing",
-        sign=lambda case, results: "equal numbers" in results.get("ties", []),
+        sign=partial(is_tied_by, how="equal numbers"),
     ),
     Mistake(
         "tied-by-memory",
@@ -79,7 +99,7 @@ MISTAKES = [
         "is counted more than once, an optimiser takes a step for each, and converting the model "
         "to another dtype or device parts them.",
         "stack-sharing",
-        sign=lambda case, results: "one memory" in results.get("ties", []),
+        sign=partial(is_tied_by, how="one memory"),
     ),
     Mistake(
         "table-transposed",
@@ -100,6 +120,13 @@ MISTAKES = [
         "You tie tables even when the config asks for separate ones.",
         "stack-tying",
         sign=is_always_tied,
+    ),
+    Mistake(
+        "separate-tables-made-equal",
+        "The config asks for separate tables, but two of yours hold the same numbers. You make "
+        "one of them from the other, and each should have its own.",
+        "stack-tying",
+        sign=has_equal_tables,
     ),
     Mistake(
         "layer-repeated",
@@ -127,6 +154,7 @@ def cases(generator: Generator) -> list[Case]:
         Case("shared", "a model with 3 tokens", small, context={"tied": True}),
         Case("shared", "a model with 11 tokens", larger, context={"tied": True}),
         Case("kept", "a model with 3 tokens", small | tables),
+        Case("kept", "a model in training mode", small | tables | {"training": True}),
     ]
 
 
@@ -153,10 +181,8 @@ def tie_tables(model: Transformer) -> None:
 
 
 def keeps_another_table(case: Case, results: Results) -> bool:
-    return TABLES[0] in results and any(
-        all(torch.equal(results[name], case.arguments["parameters"][other]) for name in TABLES)
-        for other in TABLES[1:]
-    )
+    before = case.arguments["parameters"][TABLES[0]]
+    return TABLES[0] in results and not close(results[TABLES[0]], before, case.tolerance)
 
 
 EXERCISE = Exercise(
@@ -168,15 +194,37 @@ EXERCISE = Exercise(
     cases=cases,
     run=run,
     reference=tie_tables,
-    properties=[leaves_the_rest],
+    properties=[has_every_tie, leaves_the_rest],
     mistakes=[
+        Mistake(
+            "model-unchanged",
+            "The model that you were given still has its three tables. Assigning to a variable of "
+            "your own, or to a copy, changes nothing in it: assign to its modules' `weight`.",
+            "stack-sharing",
+            sign=lambda case, results: results.get("ties") == ["different numbers"] * 3,
+        ),
         *MISTAKES,
         Mistake(
             "wrong-table-kept",
-            "The three are tied, but the source embedding's table has been thrown away. An "
-            "assignment keeps what is on its right.",
+            "The three are tied, but the source embedding's numbers have been replaced. They are "
+            "the ones to keep, and an assignment keeps what is on its right.",
             "stack-tying",
             sign=keeps_another_table,
+        ),
+        Mistake(
+            "head-replaced",
+            "You put an embedding or its table in the output head's place. An embedding looks ids "
+            "up and the head scores vectors, so they share their table and nothing else.",
+            "stack-tying",
+            sign=lambda case, results: (
+                "output" in [*results.get("altered", []), *parameter_shapes(results)]
+            ),
+        ),
+        Mistake(
+            "config-changed",
+            "You change the model's config. Only the three tables should change.",
+            "stack-tying",
+            sign=lambda case, results: results.get("altered") == ["config"],
         ),
     ],
 )

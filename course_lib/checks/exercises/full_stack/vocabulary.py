@@ -3,17 +3,18 @@
 There is no reference. What the new model should do is read from what the old one does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Generator
+from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.full_stack import growing, tying
 from course_lib.checks.exercises.full_stack.tiny import (
     SEPARATE,
+    TABLES,
     TINY,
     build_model,
     detached,
@@ -22,6 +23,7 @@ from course_lib.checks.exercises.full_stack.tiny import (
     sentences,
 )
 from course_lib.checks.forms import name_tensors
+from course_lib.checks.modules import parameter_shapes
 from course_lib.checks.values import close
 
 OLD, NEW = "logits of the old tokens", "logits of the new tokens"
@@ -56,6 +58,7 @@ def cases(generator: Generator) -> list[Case]:
         growth("old", "separate float64 tables and three new tokens", precise | batch),
         growth("new", "tied tables and one new token", tied | pair),
         growth("new", "separate tables and three new tokens", separate | batch),
+        growth("new", "separate float64 tables and three new tokens", precise | batch),
     ]
 
 
@@ -68,6 +71,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
         returned = grown.eval()(arguments["source"], arguments["target"])
     logits = name_tensors(["logits"], returned)["logits"]
     results |= {OLD: logits[..., :old], NEW: logits[..., old:]}
+    results |= {name: grown.get_parameter(name) for name in TABLES}
     for name in EMBEDDINGS:
         embedding = grown.get_submodule(name)
         results[f"{name} of the new tokens"] = embedding(torch.arange(old, old + extra))
@@ -107,6 +111,44 @@ def stores_scaled_rows(case: Case, results: Results) -> bool:
     return expected is not None and close(results[name], factor * expected, 1e-3)
 
 
+def wrong_rows(case: Case, results: Results) -> list[tuple[Tensor, Tensor]]:
+    """Each old table whose new rows are wrong, with those rows, if nothing else is amiss."""
+    if case.part != "new" or results["altered"] or has_a_table_of_another_size(case, results):
+        return []
+    old = {name: case.arguments["parameters"][name] for name in TABLES}
+    pairs = [(table, results[name][len(table) :]) for name, table in old.items()]
+    return [
+        (x, rows) for x, rows in pairs if not close(rows, x.mean(0).expand_as(rows), case.tolerance)
+    ]
+
+
+def new_rows_are(*ways: Callable[[Tensor, Case], Tensor]) -> Sign:
+    """A sign that every wrong new row was made from its table in one of these ways."""
+
+    def sign(case: Case, results: Results) -> bool:
+        wrong = wrong_rows(case, results)
+        return bool(wrong) and all(
+            any(close(rows, way(table, case).expand_as(rows), 1e-3) for way in ways)
+            for table, rows in wrong
+        )
+
+    return sign
+
+
+def without_padding(table: Tensor, case: Case) -> Tensor:
+    return (table.sum(0) - table[case.arguments["config"].pad_id]) / (len(table) - 1)
+
+
+def has_a_table_of_another_size(case: Case, results: Results) -> bool:
+    yours, right = parameter_shapes(results), parameter_shapes(case.expected or {})
+    return any(yours.get(name, right[name]) != right[name] for name in TABLES)
+
+
+def has_new_rows_first(case: Case, results: Results) -> bool:
+    name, extra = TABLES[0], case.arguments["extra"]
+    return name in results and close(results[name][extra:], case.arguments["parameters"][name], 0)
+
+
 MISTAKES = [
     *growing.MISTAKES,
     *tying.MISTAKES,
@@ -124,6 +166,90 @@ MISTAKES = [
         "stack-tying",
         sign=stores_scaled_rows,
     ),
+    Mistake(
+        "table-of-another-size",
+        "One of your tables has the wrong size. Both embeddings and the output head each need one "
+        "more row for every new token, and stay as wide as they were.",
+        "stack-tying",
+        sign=has_a_table_of_another_size,
+    ),
+    Mistake(
+        "new-rows-first",
+        "Your new rows come before the old ones, so every old token's id now finds another "
+        "token's row. The new ids follow the old ones.",
+        "positions-embedding",
+        sign=has_new_rows_first,
+    ),
+    Mistake(
+        "old-rows-changed",
+        "In at least one table, the old tokens no longer have their own rows. Each of the three "
+        "has to start with the rows that it had in the original.",
+        "stack-tying",
+        sign=lambda case, results: set() < set(results.get("altered", [])) <= set(TABLES),
+    ),
+    Mistake(
+        "new-rows-rounded",
+        "Your new rows are close to the mean, but a float64 model should lose no digits. A tensor "
+        "that you make yourself is float32 unless it is told otherwise.",
+        "stack-head",
+        sign=new_rows_are(lambda table, case: table.mean(0)),
+    ),
+    Mistake(
+        "rows-summed",
+        "You add the old rows up, and divide by the wrong number or by none. The mean is over the "
+        "old tokens, and the new ones do not count.",
+        "stack-head",
+        sign=new_rows_are(
+            lambda table, case: table.sum(0),
+            lambda table, case: table.sum(0) / (len(table) + case.arguments["extra"]),
+            lambda table, case: table.sum(0) / table.size(1),
+            lambda table, case: table.sum(0) / case.arguments["extra"],
+        ),
+    ),
+    Mistake(
+        "mean-of-all-entries",
+        "You fill the new rows with one number, the mean of the whole table. Each column needs its "
+        "own mean, taken over the tokens.",
+        "stack-head",
+        sign=new_rows_are(lambda table, case: table.mean()),
+    ),
+    Mistake(
+        "a-row-left-out",
+        "Your mean leaves out a row. It is over all the old tokens, the padding included.",
+        "stack-head",
+        sign=new_rows_are(
+            without_padding,
+            lambda table, case: table[1:].mean(0),
+            lambda table, case: table[:-1].mean(0),
+        ),
+    ),
+    Mistake(
+        "another-tables-mean",
+        "You give one table the mean of another. That is right when they are tied, but separate "
+        "tables have learnt different things, and each needs its own mean.",
+        "stack-tying",
+        sign=new_rows_are(
+            *(
+                lambda _, case, name=name: case.arguments["parameters"][name].mean(0)
+                for name in TABLES
+            )
+        ),
+    ),
+    Mistake(
+        "new-rows-not-the-mean",
+        "Your old rows are right, but in at least one table the new ones are not their mean. Rows "
+        "that you never write to stay as they were made, so check all three, and every new row.",
+        "stack-head",
+        sign=lambda case, results: bool(wrong_rows(case, results)),
+    ),
+    Mistake(
+        "rows-do-not-join",
+        "Your new rows do not fit onto the old table. It has a row for each token, so the mean is "
+        "taken down axis 0, and the new rows make a matrix that is joined on along that axis.",
+        "stack-tying",
+        error="Tensors must have same number of dimensions|Sizes of tensors must match"
+        "|must match the existing size",
+    ),
 ]
 
 EXERCISE = Exercise(
@@ -135,6 +261,11 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=run,
-    properties=[growing.is_a_faithful_copy, keeps_what_it_learnt, starts_as_average],
+    properties=[
+        growing.is_a_faithful_copy,
+        tying.has_every_tie,
+        keeps_what_it_learnt,
+        starts_as_average,
+    ],
     mistakes=MISTAKES,
 )

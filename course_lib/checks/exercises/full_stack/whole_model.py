@@ -37,6 +37,8 @@ from course_lib.checks.modules import (
 from course_lib.model import Transformer
 
 IN_HALVES = {"methods": ["encode", "decode"]}  # marks a case that does not call forward
+# The other attributes have parameters, and are found by those.
+ATTRIBUTES = ("source_positions", "target_positions", "dropout")
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -79,6 +81,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
             described = tying.describe(model, source, target)
         return described | {
             "keeps its config": getattr(model, "config", None) == arguments["config"],
+            "missing attributes": [name for name in ATTRIBUTES if not hasattr(model, name)],
             "has a linear head": isinstance(getattr(model, "output", None), nn.Linear),
         }
     gradients = taps.wants_gradients(arguments)
@@ -104,6 +107,8 @@ def fits_a_translator(case: Case, results: Results) -> Failure | None:
         return Failure("A translator reads the model's settings, so keep them as `config`.")
     if not results.get("has a linear head", True):
         return Failure("A translator calls the head itself, so `output` has to be an `nn.Linear`.")
+    if missing := results.get("missing attributes"):
+        return Failure(f"Your model should have an attribute called `{missing[0]}`.")
     return None
 
 
@@ -116,6 +121,7 @@ def wired(wiring: Wiring) -> Answer:
             return wiring.decode(self, target, memory, source_mask)
 
         def forward(self, source: Tensor, target: Tensor) -> Tensor:
+            source, target = wiring.sentences(source, target)
             return wiring.head(self, self.decode(target, *self.encode(source)))
 
     return Miswired
@@ -124,6 +130,14 @@ def wired(wiring: Wiring) -> Answer:
 def shares_positions(case: Case, results: Results) -> bool:
     both = ["source_positions.weight", "target_positions.weight"]
     return both in shared_names(results)
+
+
+def has_a_stack_twice(case: Case, results: Results) -> bool:
+    def has(stack: str, block: str) -> bool:
+        return f"{stack}.layers.0.{block}.query.weight" in parameter_shapes(results)
+
+    is_two_encoders = has("decoder", "self_attention") and not has("decoder", "cross_attention")
+    return is_two_encoders or has("encoder", "cross_attention")
 
 
 MISTAKES = [
@@ -142,6 +156,33 @@ MISTAKES = [
         "positions need a table for the source and another for the target.",
         "positions-learned",
         sign=shares_positions,
+    ),
+    Mistake(
+        "config-not-kept",
+        "Your model does not keep its config as `config`. Its own methods need the pad id, and a "
+        "translator needs the other settings.",
+        "stack-parameters",
+        sign=lambda case, results: not results.get("keeps its config", True),
+    ),
+    Mistake(
+        "ties-backwards",
+        "You tie the tables when the config asks for separate ones, and not when it asks for ties.",
+        "stack-tying",
+        sign=lambda *trial: tying.is_left_untied(*trial) or tying.is_always_tied(*trial),
+    ),
+    Mistake(
+        "other-kind-of-stack",
+        "One of your stacks is of the other's kind. The decoder's layers have cross-attention, and "
+        "the encoder's have none.",
+        "encdec-decoder",
+        sign=has_a_stack_twice,
+    ),
+    Mistake(
+        "attribute-missing",
+        "One of the attributes in the table is missing, or has another name. Code that takes a "
+        "model, as your own `encode_source` does, finds each block by its name.",
+        "stack-parameters",
+        sign=lambda case, results: bool(results.get("missing attributes")),
     ),
     *dropout.MISTAKES,
     *EITHER_SIDE,
@@ -164,7 +205,7 @@ EXERCISE = Exercise(
     cases=cases,
     run=run,
     reference=Transformer,
-    properties=[fits_a_translator, *PROPERTIES],
+    properties=[tying.has_every_tie, fits_a_translator, *PROPERTIES],
     mistakes=MISTAKES,
     forbidden=["Transformer.__init__", *READY_MADE],
 )
