@@ -132,9 +132,11 @@ def demo_class(folder: Path, students: int, platform: str) -> None:
     from course_lib.grading import make_demonstration
 
     make_demonstration(folder, students=students, platform=platform)
-    files = [folder / "submissions.zip", "--sheet", folder / "gradebook.csv"]
+    work, sheet, out = (folder / name for name in ("submissions.zip", "gradebook.csv", "graded"))
     click.echo("Made an invented class. To grade it:")
-    click.echo(command_line("course", "grade", "01-attention", *files, "--out", folder / "graded"))
+    click.echo(
+        command_line("course", "grade", "01-attention", work, "--sheet", sheet, "--out", out)
+    )
 
 
 def _require_nbgrader() -> None:

@@ -1,6 +1,5 @@
 """Grade a class. No submission can stop the others from being graded."""
 
-import errno
 import os
 import sys
 import warnings
@@ -10,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy.exc import DatabaseError, SAWarning
+from sqlalchemy.exc import SAWarning
 from tqdm import tqdm
 
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import AnswerKey, find_solution, read_answer_key
 from course_lib.grading.confinement import Limits, Sandbox, why_unconfined
+from course_lib.grading.disk_errors import affects_everybody, disk_errors_named
 from course_lib.grading.export import Grade, one_line
 from course_lib.grading.gradebook import open_gradebook
 from course_lib.grading.intake import IsStudent, Submission, open_submissions
@@ -31,7 +31,6 @@ from course_lib.grading.workspace import CONFIG, Workspace
 from course_lib.notices import option
 
 MOST_JOBS = 8  # one judge cannot keep up with more
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 RISK = (
     "can read and change your files, the solutions, the gradebook and other students' work, and "
     "can reach the network"
@@ -54,12 +53,13 @@ def grade_class(
     given = {name: value for name, value in options.items() if value is not None}
     key = read_answer_key(find_solution(assignment))
     notices = _about_confinement(Settings(**given))
-    with _naming_the_file(out), ExitStack() as stack:
+    with disk_errors_named(out), ExitStack() as stack:
         _require_apart(submissions, out)
         workspace = Workspace(out, key.assignment)
         _lock(stack, workspace)
         settings = recall(workspace, given)
-        sheet = settings.sheet and read_sheet(settings.sheet, key.assignment, settings.column)
+        path, column = settings.sheet, settings.column
+        sheet = read_sheet(path, key.assignment, column) if path else None
         intake = stack.enter_context(
             open_submissions(submissions, key.assignment, _knows(workspace, sheet))
         )
@@ -117,7 +117,7 @@ def _grade_all(
         try:
             yield
         except Exception as error:
-            if _is_everybodys(error):
+            if affects_everybody(error):
                 raise
             marker.give_up(submission, error)
             progress.update()
@@ -140,13 +140,6 @@ def _grade_all(
                 late.copy_exchange_files(job.submission)
                 progress.update()
     return len(unchanged)
-
-
-def _is_everybodys(error: Exception) -> bool:
-    """With a broken gradebook or a full disk, there is no use in going on."""
-    causes = (error, error.__cause__)
-    is_full = any(isinstance(each, OSError) and each.errno in NO_ROOM for each in causes)
-    return is_full or isinstance(error, DatabaseError)
 
 
 def _about_confinement(settings: Settings) -> list[str]:
@@ -172,17 +165,6 @@ def _knows(workspace: Workspace, sheet: Sheet | None) -> IsStudent:
         return workspace.record(student).exists() or bool(sheet and sheet.ids_of(student))
 
     return is_student
-
-
-@contextmanager
-def _naming_the_file(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror or error
-        raise CourseError(
-            f"Could not use {error.filename or out}: {cause}. Put that right, and grade again."
-        ) from error
 
 
 def _require_apart(submissions: Path, out: Path) -> None:

@@ -37,4 +37,6 @@ def _as_notebook(page: bytes) -> bytes:
     shown = {"text/html": body, "text/plain": "Open this notebook in Jupyter or Colab."}
     cell = v4.new_code_cell("# Your feedback is below. Do not run this cell.", id="feedback")
     cell.outputs = [v4.new_output("display_data", shown)]
-    return str(v4.writes(v4.new_notebook(cells=[cell]))).encode()
+    cell.metadata.scrolled = False
+    kernel = {"name": "python3", "display_name": "Python 3"}  # or Jupyter would ask for one
+    return str(v4.writes(v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel}))).encode()

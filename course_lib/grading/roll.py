@@ -50,7 +50,7 @@ class Roll:
             each.arrival = replace(arrival, listed=listed)
         _require_this_assignment(submissions, source, assignment)
 
-        everyone = {x.student.id: x.student for x in [*self.records.values(), *submissions]}
+        everyone = {each.id: each for each in [*self.students, *(x.student for x in submissions)]}
         copies, unused = find_mended(self.workspace, everyone.values())
         passed_over = defaultdict(list)
         for each in submissions:

@@ -69,15 +69,16 @@ def remember(workspace: Workspace, settings: Settings) -> None:
 
 
 def describe(settings: Settings) -> str:
-    penalty, days = settings.late_penalty, settings.days_late.items()
+    penalty = settings.late_penalty
+    days = ", ".join(f"{student}={count}" for student, count in settings.days_late.items())
     parts = [
         "written answers count" if settings.written else "written answers are left out",
         f"due {settings.due:%Y-%m-%d %H:%M%z}" if settings.due else "no due date",
         None if penalty is None else f"late penalty {penalty:g}% a day",
-        days and "days late " + ", ".join(f"{student}={count}" for student, count in days),
+        days and f"days late {days}",
         f"timeout {settings.timeout:g} s",
         f"memory {settings.memory} MB",
-        settings.sheet and f"sheet {settings.sheet}",
+        f"sheet {settings.sheet}" if settings.sheet else None,
         settings.column and f"column {settings.column!r}",
     ]
     return (

@@ -1,6 +1,7 @@
 """Which submission counts, when a student's work comes in more than once."""
 
 import io
+import json
 import os
 import shutil
 import zipfile
@@ -11,7 +12,7 @@ import pytest
 from course_lib.errors import CourseError
 from course_lib.grading.arrivals import follow, why_passed_over
 from course_lib.grading.platforms import Student
-from course_lib.grading.records import Arrival, Record
+from course_lib.grading.records import Arrival, Record, read_record
 
 MONDAY, TUESDAY = "Monday, 1 March 2027, 9:00 AM", "Dienstag, 2. März 2027, 09:00"
 EARLY, LATE = "2027-03-01 09:00:00", "2027-03-02 09:00:00"
@@ -66,6 +67,15 @@ def test_work_never_takes_the_time_or_the_days_of_other_work():
 def test_a_grade_that_format_1_lost_to_another_assignments_zip_comes_back():
     lost = Record(Student("ada"), "needs review", [], arrival=Arrival(upload=900))
     assert why_passed_over(Arrival("own", upload=100), lost) is None
+
+
+def test_a_record_in_format_1_still_knows_its_upload_and_that_it_was_late(tmp_path):
+    stored = {"format_version": 1, "student": ["ada (7)", "canvas", "7"], "status": "repaired"}
+    stored |= {"notes": ["hw.zip was opened."], "verdicts": {}, "return_prefix": "ada_LATE_7_200_"}
+    (tmp_path / "ada.json").write_text(json.dumps(stored))
+    record = read_record(tmp_path / "ada.json")
+    assert record.arrival.marked_late and record.arrival.file.endswith(".zip")
+    assert "older" in why_passed_over(Arrival("first", upload=100), record)
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,11 @@
 
 import errno
 import os
+import sqlite3
 
 import pytest
 from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
 from course_lib.errors import CourseError
 from course_lib.grading import batch, grade_class
@@ -46,6 +48,20 @@ def test_a_folder_that_cannot_be_written_is_named_and_is_no_students_fault(
     with pytest.raises(CourseError, match=f"out: {os.strerror(code)}"):
         grade(*folders)
     assert not list(folders[1].glob("records/*/students/*"))
+
+
+def test_a_full_gradebook_stops_the_run_with_no_traceback(folders, grade, monkeypatch, caplog):
+    def fail():
+        raise OperationalError("COMMIT", (), sqlite3.OperationalError("database or disk is full"))
+
+    def prepare(marker, submission):
+        monkeypatch.setattr(marker.marks.gradebook.db, "commit", fail)
+        marker.marks.enter(submission.student, {}, set())
+
+    monkeypatch.setattr(Marker, "prepare", prepare)
+    with pytest.raises(CourseError, match=r"gradebook in .*: database or disk is full\. Put"):
+        grade(*folders)
+    assert "Traceback" not in caplog.text
 
 
 def test_submissions_that_do_not_exist_start_no_output_folder(tmp_path, grade):
