@@ -44,7 +44,7 @@ def with_due_date(settings: Settings, marks: Marks, is_given: bool) -> Settings:
         settings = replace(settings, due=due and due.replace(tzinfo=UTC).astimezone(zone))
     if settings.late_penalty and not settings.due:
         raise CourseError(
-            f"A late penalty needs the due date. Give {option('due')}, or clear the penalty with "
+            f"A late penalty needs the due date. Give {option('due')}, or name the penalty in "
             f"{option('forget')}."
         )
     assignment.duedate = settings.due and in_utc(settings.due)

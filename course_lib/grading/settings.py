@@ -83,7 +83,7 @@ def describe(settings: Settings) -> str:
     ]
     return (
         f"In force: {'; '.join(filter(None, parts))}. Each holds until you give it again, or "
-        f"clear it with {option('forget')}."
+        f"name it in {option('forget')}."
     )
 
 
