@@ -1,6 +1,7 @@
 """The usual ways to run a function, and to insist on the form of what it returns."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, get_args, get_origin
 
 import numpy as np
@@ -24,14 +25,14 @@ def returns(*names: str) -> Run:
     return run
 
 
-def returns_data(name: str | Sequence[str], form: Any) -> Run:
+def returns_data(name: str | Sequence[str], form: Any, *, any_container: bool = False) -> Run:
     """Call the answer once, for plain data of a form such as `float` or `list[list[int]]`.
 
     With several names, the form is a tuple that has an item for each.
     """
 
     def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-        data = as_data(answer(*arguments.values()), form)
+        data = as_data(answer(*arguments.values()), form, any_container=any_container)
         return {name: data} if isinstance(name, str) else dict(zip(name, data, strict=True))
 
     return run
@@ -49,28 +50,43 @@ def name_tensors(names: Sequence[str], returned: object) -> Tensors:
     raise WrongForm(f"Your code should return {wanted}, but it returned {kind_of(returned)}.")
 
 
-def as_data(value: object, form: Any) -> Any:
+def as_data(value: object, form: Any, *, any_container: bool = False) -> Any:
     """The value as JSON would hold it. A dict becomes a sorted list of [key, value] pairs.
 
-    Lists, tuples, tensors and arrays may stand for each other, since the difference is no mistake.
+    A number may be NumPy's or a tensor's, and several results may come in a list. Other containers
+    have to be of the kinds asked for, since a list never equals a tuple and later code would go
+    wrong. Where the contract leaves that open, `any_container` lets them stand for each other.
     """
+    if get_origin(form) is tuple and isinstance(value, list):
+        value = tuple(value)
     try:
-        return _convert(value, form)
+        return _convert(value, form, any_container)
     except WrongForm as part:
         wanted = form.__name__ if isinstance(form, type) else str(form)
         raise WrongForm(f"Your code should return {wanted}, but {part}.") from None
 
 
-def _convert(value: Any, form: Any) -> Any:
-    if isinstance(value, Tensor | np.ndarray | np.generic):
+def as_float(value: object) -> float:
+    """For a contract that asks for a Python float, where a tensor will not do."""
+    if isinstance(value, Tensor):
+        raise WrongForm(
+            "Your code should return a float, but it gave a tensor in place of a float."
+        )
+    return as_data(value, float)
+
+
+def _convert(value: Any, form: Any, any_container: bool) -> Any:
+    if isinstance(value, Tensor | np.ndarray | np.generic) and (any_container or not value.ndim):
         value = value.tolist()
     outer, inner = get_origin(form), get_args(form)
-    if outer is list and isinstance(value, list | tuple):
-        return [_convert(item, inner[0]) for item in value]
-    if outer is tuple and isinstance(value, list | tuple) and len(value) == len(inner):
-        return [_convert(item, each) for item, each in zip(value, inner, strict=True)]
+    convert = partial(_convert, any_container=any_container)
+    if outer is list and isinstance(value, list | tuple if any_container else list):
+        return [convert(item, inner[0]) for item in value]
+    is_tuple = isinstance(value, list | tuple if any_container else tuple)
+    if outer is tuple and is_tuple and len(value) == len(inner):
+        return [convert(item, each) for item, each in zip(value, inner, strict=True)]
     if outer is dict and isinstance(value, Mapping):
-        return sorted([_convert(k, inner[0]), _convert(v, inner[1])] for k, v in value.items())
+        return sorted([convert(k, inner[0]), convert(v, inner[1])] for k, v in value.items())
     if form is int and isinstance(value, float) and value.is_integer():
         return int(value)
     if outer is None and isinstance(value, int | float if form is float else form):

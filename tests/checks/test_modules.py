@@ -84,8 +84,18 @@ def test_a_module_in_place_of_its_class_gets_advice():
     assert "your class itself" in check_cases(EXERCISE, Scale(3), CASES).message
 
 
-def test_plain_data_may_come_in_any_container():
-    assert as_data((np.int64(1), torch.tensor(2), 3.0), list[int]) == [1, 2, 3]
+@pytest.mark.parametrize(
+    ("value", "form"),
+    [((1, 2), list[int]), (torch.tensor([1, 2]), list[int]), ([["a", "b"]], list[tuple[str, str]])],
+)
+def test_a_container_of_another_kind_is_refused_unless_the_contract_allows_any(value, form):
+    with pytest.raises(WrongForm, match="in place of a"):
+        as_data(value, form)
+    assert as_data(value, form, any_container=True) in ([1, 2], [["a", "b"]])
+
+
+def test_plain_data_is_held_as_json_would_hold_it():
+    assert as_data([np.int64(1), torch.tensor(2), 3.0], list[int]) == [1, 2, 3]
     assert as_data({("b", "a"): 1, ("a", "b"): 2}, dict[tuple[str, str], int]) == [
         [["a", "b"], 2],
         [["b", "a"], 1],

@@ -63,9 +63,9 @@ for verdict, name, answer in [
     ("n-off-by-one", "context_of_n", banning(lambda ids, n: followers(ids, n + 1))),
     ("rows-alike", "first_row", lambda p, x, n: with_windows(p[:1].expand_as(p), x, n)),
     (None, "in_place", banning(followers, copy=lambda logits: logits)),
-    (None, "nothing_banned", lambda p, x, n: x),
-    (None, "start_skipped", banning(lambda ids, n: followers(ids[1:], n))),
-    (None, "normalised", lambda p, x, n: with_windows(p, x, n).log_softmax(-1)),
+    ("nothing-ruled-out", "nothing_banned", lambda p, x, n: x),
+    ("first-n-gram-missed", "start_skipped", banning(lambda ids, n: followers(ids[1:], n))),
+    ("other-logits-changed", "normalised", lambda p, x, n: with_windows(p, x, n).log_softmax(-1)),
 ]:
     add("ban_repeats", verdict, name, answer)
 
@@ -115,9 +115,13 @@ for verdict, name, answer in [
     ),
     ("never-lets-go", "no_release", forcing(fitting, lets_go=False)),
     ("rows-alike", "one_text", lambda p, *rest: by_whole_texts(p[:1].expand_as(p), *rest)),
-    (None, "counts_tokens", banning(in_tokens)),
-    (None, "anywhere", forcing(lambda p, r: [x for x in p if x and x in r])),
-    (None, "any_case", lambda p, x, v, t: by_whole_texts(p, x, [s.lower() for s in v], t.lower())),
+    ("place-miscounted", "counts_tokens", banning(in_tokens)),
+    ("anywhere-in-the-text", "anywhere", forcing(lambda p, r: [x for x in p if x and x in r])),
+    (
+        "capitals-ignored",
+        "any_case",
+        lambda p, x, v, t: by_whole_texts(p, x, [s.lower() for s in v], t.lower()),
+    ),
 ]:
     add("force_prefix", verdict, name, answer)
 

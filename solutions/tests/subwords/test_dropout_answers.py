@@ -89,7 +89,7 @@ def merges_thinned_first(word, merges, dropout, rng):
     return usual(word, [pair for pair in merges if rng.random() >= dropout], 0, rng)
 
 
-@samples.add(NAME, None)
+@samples.add(NAME, "draws-from-elsewhere")
 def with_its_own_generator(word, merges, dropout, rng):
     return usual(word, merges, dropout, random)
 

@@ -79,7 +79,7 @@ def probabilities_that_underflow(text, scores):
     return by_table(text, scores, start=1, combine=lambda total, score: total * math.exp(score))
 
 
-@samples.add("likeliest_pieces", None)
+@samples.add("likeliest_pieces", "low-scores-lost")
 def minus_ten_thousand_for_never(text, scores):
     return by_table(text, scores, never=-10_000)
 

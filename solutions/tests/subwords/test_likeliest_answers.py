@@ -34,8 +34,8 @@ def remembered(text, scores, remember=cache):
     @remember
     def cut(rest):
         ways = [(p, cut(rest[len(p) :])) for p in scores if rest.startswith(p)]
-        whole = [(piece, *tail) for piece, tail in ways if tail is not None]
-        return max(whole, key=lambda way: sum(map(scores.get, way)), default=None) if rest else ()
+        whole = [[piece, *tail] for piece, tail in ways if tail is not None]
+        return max(whole, key=lambda way: sum(map(scores.get, way)), default=None) if rest else []
 
     return cut(text)
 
@@ -72,18 +72,18 @@ def scores_as_costs(text, scores):
     return with_back_pointers(text, {piece: -score for piece, score in scores.items()})
 
 
-@samples.add(NAME, None)
+@samples.add(NAME, "longest-piece-first")
 def longest_from_the_end(text, scores):
     pieces = longest_match(text[::-1], [piece[::-1] for piece in scores])
     return pieces and [piece[::-1] for piece in reversed(pieces)]
 
 
-@samples.add(NAME, None)
+@samples.add(NAME, "low-scores-lost")
 def minus_a_thousand_for_never(text, scores):
     return with_back_pointers(text, scores, unreached=-1000)
 
 
-@samples.add(NAME, None)
+@samples.add(NAME, "long-pieces-missed")
 def short_pieces_only(text, scores):
     return with_back_pointers(text, {p: score for p, score in scores.items() if len(p) <= 16})
 

@@ -55,7 +55,9 @@ packer("unsorted", "short-sentences-first", order=list)
 packer("one_range", "positions-run-on", number=lambda row: range(used(row)))
 packer("from_one", "positions-from-one", number=lambda r: [i + 1 for s in r for i in range(len(s))])
 packer("as_they_come", None, order=list, open_rows=lambda rows: rows[-1:])
-packer("end_token_in_front", None, close=lambda sentence, end_id: [end_id, *sentence])
+packer(
+    "end_token_in_front", "end-tokens-misplaced", close=lambda sentence, end_id: [end_id, *sentence]
+)
 
 
 @samples.add(NAME, "sentences-split")
@@ -79,7 +81,7 @@ def reset_before_writing(sentences, width, end_id, pad_id):
     return tokens, positions
 
 
-@samples.add(NAME, None)
+@samples.add(NAME, "padding-numbered")
 def padding_marked(sentences, width, end_id, pad_id):
     tokens, positions = first_fit(sentences, width, end_id, pad_id)
     return tokens, positions.masked_fill(tokens == pad_id, -1)

@@ -38,7 +38,7 @@ def filling_with(fill):
 
 samples.add(LOSS, "passed")(filling_with(torch.finfo().min))
 samples.add(LOSS, None)(filling_with(-1000))
-samples.add(LOSS, None)(filling_with(0))
+samples.add(LOSS, "rest-miscounted")(filling_with(0))
 
 
 @samples.add(LOSS, "rest-left-out")

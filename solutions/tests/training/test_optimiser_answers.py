@@ -22,7 +22,7 @@ def with_a_branch(gradients, limit):
 @samples.add(CLIP, "passed")
 def norm_of_norms(gradients, limit):
     norm = torch.stack([g.norm() for g in gradients]).norm()
-    return tuple(g * (limit / (norm + 1e-6)).clamp(max=1) for g in gradients)
+    return [g * (limit / (norm + 1e-6)).clamp(max=1) for g in gradients]
 
 
 @samples.add(CLIP, "refused")
@@ -65,7 +65,7 @@ def direction_times_length(gradients, limit):
     return [g / norm * min(norm, limit) for g in gradients]
 
 
-@samples.add(CLIP, None)
+@samples.add(CLIP, "unit-length")
 def to_a_length_of_1(gradients, limit):
     return [g / length(gradients) for g in gradients] if length(gradients) > limit else gradients
 
@@ -184,12 +184,12 @@ def shrinks_last(p, g, state, rate, betas, eps, decay):
     return p - rate * decay * p, state
 
 
-@samples.add(ADAM, None)
+@samples.add(ADAM, "wrong-betas")
 def betas_swapped(p, g, state, rate, betas, eps, decay):
     return sums_and_total_weights(p, g, state, rate, betas[::-1], eps, decay)
 
 
-@samples.add(ADAM, None)
+@samples.add(ADAM, "state-grows")
 def keeps_every_gradient(p, g, state, rate, betas, eps, decay):
     history, inner = [*(state or []), g], None
     for each in history:

@@ -50,7 +50,7 @@ def with_dead_rows(f, start, end, limit, width, alpha):
         if score > best:
             best, output = score, x[row, 1:]
         totals = totals.masked_fill(over, -math.inf)
-    return output[output != end], best
+    return output[output != end].tolist(), best
 
 
 @samples.add("beam_search", "refused")
@@ -126,10 +126,10 @@ rewritten("length-miscounted", "whole_length", ("penalty(step,", "penalty(len(id
 for name, length in {"last_step": "step", "at_the_limit": "limit"}.items():
     at_the_end = (", score\n", f", score / length_penalty({length}, alpha)\n")
     rewritten("penalty-from-global-step", name, (SCORE, "total"), at_the_end)
-rewritten(None, "as_a_probability", (", score\n", ", math.exp(score)\n"))
-rewritten(None, "one_beam_too_many", ("[:width]", "[: width + 1]"))
+rewritten("not-a-log-probability", "as_a_probability", (", score\n", ", math.exp(score)\n"))
+rewritten("width-not-kept", "one_beam_too_many", ("[:width]", "[: width + 1]"))
 rewritten(None, "per_token", (SCORE, "total / step**alpha"))
-rewritten(None, "hopes_in_the_worst_beam", ("beams[0][0]", "beams[-1][0]"))
+rewritten("gives-up-too-soon", "hopes_in_the_worst_beam", ("beams[0][0]", "beams[-1][0]"))
 
 
 @pytest.mark.parametrize("sample", samples, ids=str)

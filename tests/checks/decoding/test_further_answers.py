@@ -51,7 +51,7 @@ def in_fixed_slots(f, start, end, limit, width, alpha):
         totals = totals.masked_fill(over, -1e9)
         if totals.max() / length_penalty(limit, alpha) <= best:
             break
-    return output[output != end], best
+    return output[output != end].tolist(), best
 
 
 @samples.add("beam_search", "beam-narrows")

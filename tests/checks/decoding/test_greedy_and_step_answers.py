@@ -52,7 +52,7 @@ greedy("end-token-ignored", "never_cut", lambda f, n, s, e, m: write(f, n, s, m)
 greedy("special-tokens-kept", "with_end", lambda f, n, s, e, m: cut(write(f, n, s, m), e, 1))
 greedy("last-token-dropped", "start_counts", lambda f, n, s, e, m: cut(write(f, n, s, m - 1), e))
 greedy("one-step-too-many", "one_more", lambda f, n, s, e, m: cut(write(f, n, s, m + 1), e))
-greedy(None, "end_id_assumed", lambda f, n, s, e, m: cut(write(f, n, s, m), 2))
+greedy("end-id-assumed", "end_id_assumed", lambda f, n, s, e, m: cut(write(f, n, s, m), 2))
 
 
 @samples.add("greedy_search", "last-token-dropped")
@@ -72,9 +72,9 @@ def forgets_who_ended(f, count, start, end, limit):
 
 
 @samples.add("greedy_search", "outputs-padded")
-def as_a_tensor(f, count, start, end, limit):
+def through_a_tensor(f, count, start, end, limit):
     rows = [torch.tensor(row) for row in cut(write(f, count, start, limit), end)]
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=end)
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=end).tolist()
 
 
 @samples.add("greedy_search", "rows-dropped")
@@ -105,7 +105,7 @@ for verdict, name, answer in [
     ("penalty-inverted", "upside_down", lambda n, a: (6 / (5 + n)) ** a),
     ("alpha-not-a-power", "times_alpha", lambda n, a: a * (5 + n) / 6),
     ("caret-for-power", "caret", lambda n, a: ((5 + n) / 6) ^ a),
-    (None, "whole_division", lambda n, a: ((5 + n) // 6) ** a),
+    ("whole-number-division", "whole_division", lambda n, a: ((5 + n) // 6) ** a),
     ("refused", "library_penalty", lambda n, a: course_lib.decoding.length_penalty(n, a)),
 ]:
     add("length_penalty", verdict, name, answer)
@@ -148,7 +148,7 @@ for verdict, name, answer in [
     ),
     ("least-likely-kept", "ascending", lambda p, s, x, w: select(p, totals_of(s, x), w, False)),
     ("impossible-kept", "sliced", lambda p, s, x, w: select(p, totals_of(s, x), w, True, False)),
-    (None, "multiplied", lambda p, s, x, w: select(p, x.log_softmax(1) * s[:, None], w)),
+    ("not-added", "multiplied", lambda p, s, x, w: select(p, x.log_softmax(1) * s[:, None], w)),
 ]:
     add("beam_step", verdict, name, answer)
 

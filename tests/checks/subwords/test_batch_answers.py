@@ -108,7 +108,7 @@ batcher("as_given", "not-sorted", order=lambda lengths: range(len(lengths)))
 batcher("descending", "longest-first", order=lambda lengths: np.argsort(lengths)[::-1])
 batcher("unguarded", "empty-batch", is_full=lambda h, n, most: (len(h) + 1) * n > most)
 batcher("always_closed", "empty-batch", finish=lambda batches, batch: [*batches, batch])
-batcher("counts_sentences", None, is_full=lambda h, n, most: len(h) == most)
+batcher("counts_sentences", "size-is-no-product", is_full=lambda h, n, most: len(h) == most)
 
 
 @samples.add("budget_batches", "passed")
@@ -136,7 +136,7 @@ def filtered(lengths, max_tokens):
     return [b for b in usual(lengths, max_tokens) if all(lengths[i] <= max_tokens for i in b)]
 
 
-@samples.add("budget_batches", None)
+@samples.add("budget_batches", "one-in-each-batch")
 def one_sentence_each(lengths, max_tokens):
     return [[i] for i in range(len(lengths))]
 

@@ -67,7 +67,7 @@ def typed_by_eye(word_counts, limit):
     return learn(word_counts, limit, mark="_")
 
 
-@samples.add("learn_merges", None)
+@samples.add("learn_merges", "word-counts-ignored")
 def counts_lost_after_the_first_merge(word_counts, limit):
     return learn(word_counts, limit, keep_counts=False)
 

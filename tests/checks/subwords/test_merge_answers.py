@@ -76,7 +76,7 @@ def joined_keys(words):
     return Counter(a + b for word in Counter(words).elements() for a, b in pairwise(word))
 
 
-@samples.add("count_pairs", None)
+@samples.add("count_pairs", "not-neighbours")
 def wrapping_round(words):
     return Counter((w[i - 1], w[i]) for w in Counter(words).elements() for i in range(len(w)))
 
@@ -92,7 +92,7 @@ def with_a_stack(pieces, pair):
 @samples.add("merge_pair", "passed")
 def with_a_careful_pattern(pieces, pair):
     pattern = r"(?<!\S)" + re.escape(" ".join(pair)) + r"(?!\S)"
-    return tuple(re.sub(pattern, lambda _: "".join(pair), " ".join(pieces)).split())
+    return re.sub(pattern, lambda _: "".join(pair), " ".join(pieces)).split()
 
 
 @samples.add("merge_pair", "nothing-merged")
@@ -190,7 +190,7 @@ def in_place(pieces, pair):
     return pieces
 
 
-@samples.add("merge_pair", None)
+@samples.add("merge_pair", "loose-match")
 def either_order(pieces, pair):
     return with_a_stack(with_a_stack(pieces, pair), pair[::-1])
 

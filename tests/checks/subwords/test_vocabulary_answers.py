@@ -70,7 +70,7 @@ learner("by_spelling", "tie-by-joined-piece", pick=lambda c: max(sorted(c, key="
 learner("no_way_out", "nothing-left-to-merge", done=lambda counts: False)
 learner("twice_or_stop", "single-pairs-left", done=lambda c: max(c.values(), default=0) < 2)
 learner("lower_case", None, start=lambda word: ["▁", *word.lower()])
-learner("mark_at_the_end", None, start=lambda word: [*word, "▁"])
+learner("mark_at_the_end", "mark-at-the-end", start=lambda word: [*word, "▁"])
 
 
 @samples.add("learn_merges", "word-counts-ignored")

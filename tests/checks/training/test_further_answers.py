@@ -83,7 +83,8 @@ add(
         "smoothing-of-0.1": [lambda x, y, pad, e: each(x, y, e or 0.1)[y != pad].mean()],
         "probabilities-floored": [small_constant],
         "view-of-a-slice": [flattened_with_view],
-        None: [squeezes_every_axis, lambda x, y, pad, e: each(x, y, e)[y == pad].mean()],
+        "mask-inverted": [lambda x, y, pad, e: each(x, y, e)[y == pad].mean()],
+        None: [squeezes_every_axis],
     },
 )
 
@@ -108,8 +109,8 @@ add(
         None: [
             lambda s, d, w: max(formula(s, d, w), 1e-7),
             lambda s, d, w: round(formula(s, d, w), 8),
-            lambda s, d, w: min(s // w, 1) / math.sqrt(d * max(s, w)),
         ],
+        "whole-number-division": [lambda s, d, w: min(s // w, 1) / math.sqrt(d * max(s, w))],
     },
 )
 
@@ -141,8 +142,8 @@ add(
             step_with(lambda x, y, pad, eps: F.cross_entropy(x.mT, y, label_smoothing=eps))
         ],
         "mean-of-sentences": [step_with(sentence_by_sentence)],
-        None: [
-            step_with(update=clips_first),
+        "gradient-rescaled": [step_with(update=clips_first)],
+        "optimiser-not-stepped-once": [
             step_with(update=lambda model, _: torch.optim.SGD(model.parameters(), lr=1).step()),
         ],
     },
@@ -167,12 +168,12 @@ add(
     "train_for_epochs",
     {
         "passed": [loop_with(fused=True)],
-        None: [
+        "not-state-dictionaries": [
             loop_with(keep=lambda model: dict(model.named_parameters())),
             loop_with(keep=lambda model: model),
-            loop_with(start=copy.deepcopy),
-            loop_with(amsgrad=True),
         ],
+        "step-called-wrongly": [loop_with(start=copy.deepcopy)],
+        "other-settings": [loop_with(amsgrad=True), loop_with(maximize=True)],
     },
 )
 

@@ -40,7 +40,7 @@ def clears_afterwards(model, opt, *rest):
     loss.backward()
     opt.step()
     model.zero_grad()
-    return loss.detach()
+    return float(loss.detach())
 
 
 @samples.add(STEP, "targets-not-shifted")
@@ -115,7 +115,7 @@ def flattens_with_view(model, opt, src, tgt, *settings):
     return update(opt, label_smoothed_loss(logits, tgt[:, 1:].view(-1), *settings))
 
 
-@samples.add(STEP, None)
+@samples.add(STEP, "loss-after-the-update")
 def reports_the_loss_afterwards(model, opt, *rest):
     update(opt, shifted_loss(model.train(), *rest))
     return shifted_loss(model, *rest).item()
@@ -219,7 +219,7 @@ def sets_the_rate_afterwards(model, batches, epochs, rate, take_step):
     return losses, []
 
 
-@samples.add(LOOP, None)
+@samples.add(LOOP, "stepped-twice")
 def steps_twice(model, batches, epochs, rate, take_step):
     def and_again(model, opt, *batch):
         loss = take_step(model, opt, *batch)

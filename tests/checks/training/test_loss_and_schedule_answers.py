@@ -181,7 +181,7 @@ def in_two_pieces(step, d_model, warmup):
 @samples.add(RATE, "passed")
 def with_tensors(step, d_model, warmup):
     step = torch.tensor(float(step))
-    return torch.minimum(step.rsqrt(), step / warmup**1.5) / d_model**0.5
+    return torch.minimum(step.rsqrt(), step / warmup**1.5).item() / d_model**0.5
 
 
 RATES = {
@@ -196,7 +196,7 @@ RATES = {
     "width-factor": [lambda s, d, w: min(s**-0.5, s / w**1.5) * math.sqrt(d)],
     "tensor-function": [lambda s, d, w: d**-0.5 * torch.min(s**-0.5, s * w**-1.5)],
     "sizes-assumed": [lambda s, d, w: in_two_pieces(s, d, 4000)],
-    None: [lambda s, d, w: min(1 / s, s / w**2)],
+    "wrong-power": [lambda s, d, w: min(1 / s, s / w**2)],
 }
 for verdict, answers in RATES.items():
     for answer in answers:

@@ -1,13 +1,16 @@
 """Rebuild: beam search for one sentence."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Part
+from course_lib.checks.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.exercises.decoding.beam_mistakes import HOPELESS, MISTAKES
 from course_lib.checks.exercises.decoding.searches import Search
 from course_lib.checks.exercises.decoding.toy import Table, ToyModel
 from course_lib.checks.exercises.decoding.trees import random_model
-from course_lib.checks.forms import returns_data
+from course_lib.checks.forms import WrongForm, as_data
 
 
 def search(
@@ -48,6 +51,7 @@ def level_cases(generator: Generator) -> list[Case]:
     return [
         search("level", "the chapter's tree", model, 3, width=2),
         search("level", "the chapter's tree and a width of 1", model, 3, width=1),
+        search("level", "the chapter's tree and steps to spare", model, 5, width=2),
         search("level", "a width with room for every beam", model, 3, width=5),
         search("level", "a best first word that is third, and two beams", third, 3, width=2),
         search("level", "a best first word that is third, and three beams", third, 3, width=3),
@@ -81,6 +85,7 @@ def ending_cases(generator: Generator) -> list[Case]:
             for description, table in tables.items()
         ),
         search("ending", "an end token that wins no place", third, 6, width=2),
+        search("ending", "a width of 1", ToyModel(chapter_tree()), 6, width=1),
         search("ending", "a larger tree", random_model(generator, 4, 7), 7, width=3),
     ]
 
@@ -136,6 +141,11 @@ def penalty_cases(generator: Generator) -> list[Case]:
             {(): {2: 0.54, 3: 0.46}, **certain((3,), 4)},
             max_length=3,
         ),
+        case(
+            "two beams that end later both overtake the first",
+            {(): {3: 0.8, 2: 0.2}, (3,): {2: 0.24, 4: 0.22, 5: 0.2, 6: 0.18, 7: 0.16}},
+        ),
+        search("penalty", "a width of 1", ToyModel(chapter_tree()), 6, 1, 1.0),
         search("penalty", "a larger tree", random_model(generator, 4, 6, 0.6), 6, 4, 0.6),
         search("penalty", "a strong penalty", random_model(generator, 4, 5, 2.5), 5, 3, 2.5),
     ]
@@ -161,6 +171,15 @@ def cases(generator: Generator) -> list[Case]:
     return [case for draw in drawn for case in draw(generator)] + stopping_cases()
 
 
+def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
+    returned = answer(*arguments.values())
+    match returned:
+        case (None, int() | float() as score):
+            raise WrongForm(f"Your code gives None as its output, with a score of {score:g}.")
+    output, score = as_data(returned, tuple[list[int], float])
+    return {"output": output, "score": score}
+
+
 EXERCISE = Exercise(
     name="beam_search",
     parts={
@@ -171,7 +190,7 @@ EXERCISE = Exercise(
         "stopping": Part("stopping when no live beam can win", 2),
     },
     cases=cases,
-    run=returns_data(("output", "score"), tuple[list[int], float]),
+    run=run,
     reference=Search.answer,
     mistakes=MISTAKES,
     forbidden=["beam_search"],

@@ -1,9 +1,12 @@
 """The known mistakes in a beam search."""
 
 import copy
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
-from course_lib.checks.exercise import Case, Mistake, Results
+from course_lib.checks.exercise import Answer, Case, Mistake, Results, Sign
 from course_lib.checks.exercises.decoding import searches
 from course_lib.checks.exercises.decoding.toy import misuses
 from course_lib.checks.values import close
@@ -46,7 +49,7 @@ def right_output(case: Case, alpha: float) -> list[int]:
 def miscounts_length(case: Case, results: Results) -> bool:
     """Whether the penalty counts the start token, or leaves out the end token."""
     length = len(with_end(case, results["output"]))
-    wrong_lengths = {length + 1, len(results["output"])} - {length}
+    wrong_lengths = {length + 1, length - 1}
     return case.arguments["alpha"] > 0 and has_penalty_of(case, results, wrong_lengths)
 
 
@@ -73,6 +76,30 @@ def divides_at_every_step(case: Case, results: Results) -> bool:
     return not is_honest and close(results["score"], score, case.tolerance)
 
 
+def scores_it_as(rule: Callable[[float], float]) -> Sign:
+    """A rule turns the log-probability of the answer's own output into the score that it gave."""
+
+    def sign(case: Case, results: Results) -> bool:
+        total = case.arguments["next_logits"].log_probability(with_end(case, results["output"]))
+        return case.part == "level" and close(results["score"], rule(total), case.tolerance)
+
+    return sign
+
+
+def without_a_winner(search: type[searches.Search]) -> list[Answer]:
+    """The ways in which this search may come out when it has no finished beam to choose."""
+
+    def model(otherwise: Callable[[], object], *arguments: Any) -> object:
+        try:
+            return search.answer(*arguments)
+        except ValueError:
+            return otherwise()
+
+    nothing: list[int] = []
+    ways = [lambda: (None, -math.inf), lambda: (nothing, -math.inf), lambda: (nothing, 0.0)]
+    return [search.answer, *(partial(model, way) for way in [*ways, lambda: nothing[0]])]
+
+
 def mistake(name: str, explanation: str, *models: type[searches.Search]) -> Mistake:
     answers = [model.answer for model in models]
     return Mistake(name, explanation, "decoding-beam-code", models=answers)
@@ -93,6 +120,19 @@ MISTAKES = [
         searches.SumsLogits,
     ),
     mistake(
+        "width-not-kept",
+        "You keep more than `width` extensions at a step. That can find a better output, but the "
+        "width is what bounds the cost, and it applies to all the beams' extensions together.",
+        searches.KeepsAll,
+        searches.KeepsOneTooMany,
+    ),
+    mistake(
+        "least-likely-kept",
+        "You keep the least likely extensions. A sort puts the lowest first unless it is told "
+        "otherwise, and the best log-probability is the highest, nearest to zero.",
+        searches.KeepsWorst,
+    ),
+    mistake(
         "worst-beam-returned",
         "You return the worst of the finished beams, or simply the last. Scores are negative, and "
         "the best is the highest, nearest to zero.",
@@ -106,11 +146,41 @@ MISTAKES = [
         models=[searches.KeepsOldOrder.answer],
     ),
     Mistake(
+        "best-starts-at-0",
+        "Your best score starts at 0, and no beam ever beats it. A score is a log-probability over "
+        "a positive number, so it is never above 0.",
+        "decoding-beam-code",
+        error=r"None as its output, with a score of 0\.$",
+        sign=lambda case, results: results["score"] == 0 and len(results["output"]) <= 1,
+    ),
+    Mistake(
+        "no-winner",
+        "No finished beam ever becomes your best. Check that you record a beam when it finishes, "
+        "and that a higher score is the one that replaces the best so far.",
+        "decoding-beam-code",
+        models=[lambda *_: ([], -math.inf)],
+        error=r"None as its output, with a score of -",
+    ),
+    Mistake(
         "special-tokens-kept",
         "Your output still holds the start token or the end token. The end token counts towards "
         "the score, but neither is part of the translation.",
         "decoding-stopping",
         sign=keeps_special_tokens,
+    ),
+    Mistake(
+        "past-forgotten",
+        "Your score is that of the last token alone. A beam's log-probability is the sum over "
+        "everything that it has written.",
+        "decoding-beam-code",
+        sign=scores_it_as(lambda total: 0.0),
+    ),
+    Mistake(
+        "first-beam-scores-1",
+        "Your first beam starts with a score of 1. That is its probability, and the scores are "
+        "logarithms.",
+        "decoding-beam-code",
+        sign=scores_it_as(lambda total: total + 1),
     ),
     Mistake(
         "finished-beams-grow",
@@ -159,6 +229,8 @@ MISTAKES = [
         searches.HopesForOneMoreToken,
         searches.HopesForOneTokenTooFew,
         searches.HopesWithoutPenalty,
+        searches.HopesForTheWorstBeam,
+        searches.HopesTimesThePenalty,
     ),
     mistake(
         "beam-narrows",
@@ -192,14 +264,26 @@ MISTAKES = [
         "Your limit is out by one. A beam may write `max_length` tokens, counting its end token "
         "but not its start token.",
         "decoding-stopping",
-        models=[searches.StepsTooFew.answer, searches.StepsTooMany.answer],
+        models=[
+            searches.StepsTooFew.answer,
+            searches.StepsTooMany.answer,
+            *without_a_winner(searches.StepsTooFewOrNone),
+            *without_a_winner(searches.NeedsAnEarlyEnd),
+        ],
     ),
-    mistake(
+    Mistake(
         "cut-off-beams-ignored",
         "You pass over the beams that are cut off at the limit. They are finished too, and compete "
         "with those that have an end token on their scores alone.",
-        searches.PrefersEnded,
-        searches.NeedsAnEnd,
+        "decoding-beam-code",
+        models=[searches.PrefersEnded.answer, *without_a_winner(searches.NeedsAnEnd)],
+    ),
+    Mistake(
+        "not-a-log-probability",
+        "The score that you return is above 0, and a log-probability never is. Check that you add "
+        "logarithms and not probabilities, and that you undo any change of sign made for sorting.",
+        "decoding-beam-code",
+        sign=lambda case, results: results["score"] > 0,
     ),
     Mistake(
         "no-penalty",
@@ -243,6 +327,26 @@ MISTAKES = [
         "beam's own length. A divisor that all the beams share cannot change their order.",
         "decoding-beam-code",
         sign=shares_one_penalty,
+    ),
+    Mistake(
+        "no-beam-to-choose",
+        "You ask for the first or the best of a list of beams that is empty. At first none has "
+        "finished, and at the end none is live.",
+        "decoding-beam-code",
+        error=r"Expected reduction dim|dimension 0 with size 0|list index|max\(\) .* empty",
+    ),
+    Mistake(
+        "lengths-mixed",
+        "Your live beams differ in length, so they make no tensor. After a step, they are that "
+        "step's extensions alone, and the old ones are gone.",
+        "decoding-beam-code",
+        error="expected sequence of length|expects each tensor to be equal size",
+    ),
+    Mistake(
+        "results-swapped",
+        "You return the score first. The output comes first, and then its score.",
+        "decoding-beam-code",
+        error="type float in place of a list",
     ),
     Mistake(
         "never-gives-up",

@@ -50,7 +50,7 @@ def broken_rule(table: Table, steps: int, width: int) -> str | None:
 STRAGGLER = counterexample(
     "straggler_counterexample",
     10,
-    run=returns_data(("table", "steps", "width"), tuple[Table, int, int]),
+    run=returns_data(("table", "steps", "width"), tuple[Table, int, int], any_container=True),
     broken_rule=broken_rule,
     correct=plain_search,
     suspect=straggler_suspect,

@@ -4,12 +4,13 @@ The answer must not be in the package, so the cases are written examples. The se
 of each piece.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.decoding import bans
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import normal, shuffled
@@ -132,8 +133,44 @@ def never_lets_go(case: Case, results: Tensors) -> bool:
     return not any(case.context["banned"]) and all(bans.banned_by(results))
 
 
+def allows(rule: Callable[[set[str], set[str], str], bool]) -> Sign:
+    """A rule takes the pieces that the answer allows, those that it should, and the typed text."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        pieces = case.arguments["pieces"]
+        yours, wanted = ({pieces[token] for token in each} for each in pairs(case, results)[0])
+        is_wrong = case.part == "within" and yours != wanted
+        return is_wrong and rule(yours, wanted, case.arguments["typed"])
+
+    return sign
+
+
+def initials(pieces: set[str]) -> set[str]:
+    return {piece[:1] for piece in pieces}
+
+
+def finish_the_text(yours: set[str], wanted: set[str], typed: str) -> bool:
+    return yours < wanted and all(map(typed.endswith, yours))
+
+
+def loses_its_place(case: Case, results: Tensors) -> bool:
+    """Whether the allowed pieces start alike, but are not just some of the right first pieces."""
+    has_written = case.arguments["prefixes"].size(1) > 1
+    return allows(
+        lambda yours, wanted, _: (
+            len(initials(yours - {""})) <= 1 and (has_written or not yours & wanted)
+        )
+    )(case, results)
+
+
+def differ_in_capitals(yours: set[str], wanted: set[str], typed: str) -> bool:
+    longest = max(wanted, key=len)
+    shared = [(piece[: len(longest)], longest[: len(piece)]) for piece in yours - wanted]
+    return yours > wanted and all(x != y and x.lower() == y.lower() for x, y in shared)
+
+
 MISTAKES = [
-    bans.FINITE_LOGIT,
+    *bans.MISTAKES,
     Mistake(
         "special-tokens-allowed",
         "The ordinary pieces are right, but you also allow the tokens that spell nothing. The "
@@ -162,7 +199,72 @@ MISTAKES = [
         "decoding-stopping",
         sign=never_lets_go,
     ),
-    bans.ROWS_ALIKE,
+    Mistake(
+        "nothing-ruled-out",
+        "You rule out nothing, although the typed text is not complete. Check that you return the "
+        "tensor that you changed, and which of the two texts has to begin with the other for a row "
+        "to be free.",
+        "subwords-sentencepiece",
+        sign=allows(lambda yours, wanted, typed: yours == set(PIECES)),
+    ),
+    Mistake(
+        "everything-ruled-out",
+        "You rule out every token, so the search could not go on. Any piece that agrees with the "
+        "next typed characters is allowed, whether or not it finishes the text.",
+        "subwords-sentencepiece",
+        sign=allows(lambda yours, wanted, typed: not yours),
+    ),
+    Mistake(
+        "must-finish-the-text",
+        "You allow only the pieces that cover all the rest of the typed text. A shorter piece that "
+        "agrees with it is allowed too, and later pieces can finish it.",
+        "subwords-sentencepiece",
+        sign=allows(finish_the_text),
+    ),
+    Mistake(
+        "space-ruled-out",
+        "You rule out the piece that is a single space. Spaces are characters like any other, and "
+        "only the empty string spells nothing.",
+        "subwords-sentencepiece",
+        sign=allows(lambda yours, wanted, typed: yours == wanted - {" "}),
+    ),
+    Mistake(
+        "one-piece-only",
+        "You allow a single piece where several fit. The same text can be cut in several ways, so "
+        "look at every token, and let the model choose.",
+        "subwords-sentencepiece",
+        sign=allows(lambda yours, wanted, typed: len(yours) == 1 and yours < wanted),
+    ),
+    Mistake(
+        "capitals-ignored",
+        "You allow pieces that differ from the typed text in their capitals. Capitals matter.",
+        "subwords-sentencepiece",
+        sign=allows(differ_in_capitals),
+    ),
+    Mistake(
+        "first-character-only",
+        "You allow pieces that start with the right character and then depart from the typed text. "
+        "All the characters that the two share have to agree.",
+        "subwords-sentencepiece",
+        sign=allows(
+            lambda yours, wanted, typed: yours > wanted and initials(yours) == initials(wanted)
+        ),
+    ),
+    Mistake(
+        "anywhere-in-the-text",
+        "You allow a piece that occurs anywhere in the typed text, as `in` would find. It has to "
+        "come next.",
+        "subwords-sentencepiece",
+        sign=allows(lambda yours, wanted, typed: yours > wanted and all(x in typed for x in yours)),
+    ),
+    Mistake(
+        "place-miscounted",
+        "The pieces that you allow do not suit the place that the search has reached. Print the "
+        "row's text: its pieces are joined with nothing between them, and it is their characters "
+        "that are counted, not the tokens.",
+        "subwords-sentencepiece",
+        sign=loses_its_place,
+    ),
 ]
 
 EXERCISE = Exercise(

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch import Generator
+from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel, misuses
 from course_lib.checks.forms import returns_data
 from course_lib.checks.inputs import shuffled
@@ -91,11 +91,12 @@ def greedy(
     trim: Callable[[list[int], int], list[int]] = before_end,
     keep_start: bool = False,
     extra_steps: int = 0,
+    choose: Callable[[Tensor], Tensor] = lambda logits: logits.argmax(dim=-1),
 ) -> Outputs:
     """Right as it stands. Each keyword is a place where a mistake can be made."""
     prefixes = torch.full((sentences, 1), start_id)
     for _ in range(max_length + extra_steps):
-        prefixes = torch.cat([prefixes, model(prefixes).argmax(dim=-1, keepdim=True)], dim=1)
+        prefixes = torch.cat([prefixes, choose(model(prefixes))[:, None]], dim=1)
         if stop((prefixes == end_id).any(dim=1).tolist()):
             break
     return [trim(row if keep_start else row[1:], end_id) for row in prefixes.tolist()]
@@ -126,6 +127,23 @@ def is_padded(case: Case, results: Results) -> bool:
     return len(lengths) == 1 and bool(extra) and extra <= {0, case.arguments["end_id"]}
 
 
+def with_outputs(change: Callable[[Outputs, int], Outputs]) -> Answer:
+    """`change` takes the right outputs and the limit."""
+    return lambda *arguments: change(greedy(*arguments), arguments[-1])
+
+
+def never_extending(
+    model: ToyModel, sentences: int, start_id: int, end_id: int, max_length: int
+) -> Outputs:
+    return [first * max_length for first in greedy(model, sentences, start_id, end_id, 1)]
+
+
+def shares_one_list(case: Case, results: Results) -> bool:
+    first, *others = results["outputs"]
+    words = [token for output in (case.expected or {})["outputs"] for token in output]
+    return bool(others) and all(each == first for each in others) and sorted(first) == sorted(words)
+
+
 MISTAKES = [
     Mistake(
         "end-token-ignored",
@@ -133,6 +151,26 @@ MISTAKES = [
         "follows one, but it answers anyway, so stopping is the search's job.",
         "decoding-greedy",
         models=[partial(greedy, stop=never, trim=trim) for trim in (untrimmed, without_ends)],
+    ),
+    Mistake(
+        "least-likely-token",
+        "You take the token with the lowest logit. The likeliest has the highest.",
+        "decoding-greedy",
+        models=[partial(greedy, choose=lambda logits: logits.argmin(dim=-1))],
+    ),
+    Mistake(
+        "prefix-never-grows",
+        "The model gives the same token again and again, because the prefix that you pass never "
+        "changes. `torch.cat` returns a new tensor, which has to take the old one's place.",
+        "decoding-greedy",
+        models=[never_extending],
+    ),
+    Mistake(
+        "one-step-only",
+        "Your search stops after its first token. Look for a `return` inside the loop, or a test "
+        "for stopping that is always true.",
+        "decoding-greedy",
+        models=[with_outputs(lambda outputs, _: [each[:1] for each in outputs])],
     ),
     Mistake(
         "special-tokens-kept",
@@ -154,6 +192,37 @@ MISTAKES = [
         models=[partial(greedy, trim=lambda tokens, end_id: through_end(tokens, end_id)[:-1])],
     ),
     Mistake(
+        "word-trimmed",
+        "You trim a real word along with the start token or the end token. Check both ends of your "
+        "slice, and whether its indices count the start token.",
+        "decoding-stopping",
+        models=[
+            with_outputs(lambda outputs, _: [each[1:] for each in outputs]),
+            with_outputs(lambda outputs, _: [each[:-1] for each in outputs]),
+        ],
+    ),
+    Mistake(
+        "end-token-assumed",
+        "You look for an end token in every row, but a sentence that reaches the limit has none. "
+        "It keeps all its tokens, and is an output like the others.",
+        "decoding-stopping",
+        models=[
+            with_outputs(lambda outputs, limit: [x for x in outputs if len(x) < limit]),
+            with_outputs(lambda outputs, limit: [x * (len(x) < limit) for x in outputs]),
+        ],
+        error="ValueError: .* is not in list|index 0 is out of bounds for dimension 0 with size 0",
+    ),
+    Mistake(
+        "end-id-assumed",
+        "You take a fixed id for the end token. It is the argument `end_id`, and 2 may be a word.",
+        "decoding-stopping",
+        models=[
+            lambda model, sentences, start_id, _, limit: greedy(
+                model, sentences, start_id, 2, limit
+            )
+        ],
+    ),
+    Mistake(
         "one-step-too-many",
         "Your search can write one token more than `max_length` allows.",
         "decoding-stopping",
@@ -165,6 +234,13 @@ MISTAKES = [
         "sentence stops at its own end token while the others carry on.",
         "decoding-stopping",
         models=[partial(greedy, stop=any)],
+    ),
+    Mistake(
+        "one-list-for-all",
+        "Every output holds the words of all the sentences, because they are one and the same "
+        "list. `[[]] * n` repeats a single list.",
+        "decoding-stopping",
+        sign=shares_one_list,
     ),
     Mistake(
         "finished-sentences-grow",
@@ -179,6 +255,13 @@ MISTAKES = [
         "longest. Each output stops before its own end token, which is why they are lists.",
         "decoding-stopping",
         sign=is_padded,
+    ),
+    Mistake(
+        "one-token-for-the-batch",
+        "You treat the batch's new tokens as a single one. Each sentence has its own likeliest "
+        "token, along the vocabulary's axis, and its own answer to whether it has ended.",
+        "decoding-stopping",
+        error="Boolean value of Tensor with more than one|elements cannot be converted to Scalar",
     ),
     Mistake(
         "rows-dropped",

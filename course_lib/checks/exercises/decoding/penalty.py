@@ -31,7 +31,29 @@ MISTAKES = [
             lambda length, alpha: (5 + length / 6) ** alpha,
             lambda length, alpha: (5 + length) / 6**alpha,
             lambda length, alpha: (5 + length) ** alpha / 6,
+            lambda length, alpha: 5 + (length / 6) ** alpha,
+            lambda length, alpha: (5 + length**alpha) / 6,
         ],
+    ),
+    Mistake(
+        "numbers-wrong",
+        "Your fraction is not (5 + n)/6. Those two numbers make the penalty of a single token "
+        "exactly 1, and the length goes in as it is given.",
+        "decoding-length",
+        models=[
+            *[
+                lambda length, alpha, top=top, bottom=bottom: ((top + length) / bottom) ** alpha
+                for top, bottom in [(6, 5), (5, 5), (6, 6), (4, 6), (5, 1), (0, 6)]
+            ],
+            lambda length, alpha: (5 * length / 6) ** alpha,
+            lambda length, alpha: ((5 - length) / 6) ** alpha,
+        ],
+    ),
+    Mistake(
+        "whole-number-division",
+        "You round the fraction down, as `//` does, so that many lengths get the same penalty.",
+        "decoding-length",
+        models=[lambda length, alpha: ((5 + length) // 6) ** alpha],
     ),
     Mistake(
         "plain-length",
@@ -49,12 +71,14 @@ MISTAKES = [
     ),
     Mistake(
         "alpha-not-a-power",
-        "α is an exponent, and you multiply by it or leave it out. At α = 0 every length should "
-        "have a penalty of 1.",
+        "α is the exponent of the fraction, and you use it in another way or not at all. At α = 0 "
+        "every length should have a penalty of 1.",
         "decoding-length",
         models=[
             lambda length, alpha: (5 + length) / 6 * alpha,
             lambda length, alpha: (5 + length) / 6,
+            lambda length, alpha: alpha ** ((5 + length) / 6),
+            lambda length, alpha: length_penalty(length, 0.6),
         ],
     ),
     Mistake(

@@ -4,10 +4,12 @@ The answer must not be in the package, so the cases are written examples. Their 
 token ids, which the seed chooses.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
 from course_lib.checks.exercises.decoding import bans
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import normal, shuffled
@@ -18,6 +20,7 @@ LETTERS = "sabcde"
 EXAMPLES = {
     "s": ("s", "", "", "", ""),
     "sa": ("sa", "", "", "", ""),
+    "ss": ("s", "s", "", "", ""),
     "saa": ("sa", "a", "", "", ""),
     "sas": ("sa", "a", "", "", ""),
     "saba": ("sab", "b", "", "", ""),
@@ -46,14 +49,17 @@ def cases(generator: Generator) -> list[Case]:
         def banned(size: int) -> list[set[int]]:
             return [{ids[x] for x in EXAMPLES[text][size - 1] + impossible} for text in texts]
 
-        logits = normal(generator, len(texts), len(LETTERS) + 1).round(decimals=1) + 0.05
+        vocab_size = max(len(LETTERS) + 1, len(texts[0]))  # a position used as an id is no error
+        logits = normal(generator, len(texts), vocab_size).round(decimals=1) + 0.05
         logits[:, [ids[letter] for letter in impossible]] = -torch.inf
         prefixes = torch.tensor([[ids[letter] for letter in text] for text in texts])
         arguments = {"prefixes": prefixes, "logits": logits.double() if impossible else logits}
         nearby = [banned(size) for size in (n - 1, n + 1) if 1 <= size <= 5]
         rows = "one prefix" if len(texts) == 1 else f"{len(texts)} prefixes"
         description = f"{rows} of length {len(texts[0])}, and n = {n}"
-        return bans.ban_case(part, description, arguments | {"n": n}, banned(n), nearby=nearby)
+        return bans.ban_case(
+            part, description, arguments | {"n": n}, banned(n), nearby=nearby, pairs=banned(2)
+        )
 
     def of_length(length: int) -> list[str]:
         return [text for text in EXAMPLES if len(text) == length]
@@ -72,7 +78,9 @@ def two_digit_ids(generator: Generator) -> Case:
     """Joined into text, the runs 1 11 and 11 1 would look alike."""
     prefixes = torch.tensor([[0, 1, 11, 5, 11, 1, 10, 11, 1]])
     arguments = {"prefixes": prefixes, "logits": normal(generator, 1, 12).round(decimals=1), "n": 3}
-    return bans.ban_case("any", "ids with two digits, and n = 3", arguments, [{10}])
+    return bans.ban_case(
+        "any", "ids with two digits, and n = 3", arguments, [{10}], pairs=[{10, 11}]
+    )
 
 
 def bans_every_old_token(case: Case, results: Tensors) -> bool:
@@ -96,11 +104,35 @@ def finds_one_match(case: Case, results: Tensors) -> bool:
 
 
 def misses_single_tokens(case: Case, results: Tensors) -> bool:
-    return case.arguments["n"] == 1 and not any(bans.banned_by(results))
+    return case.arguments["n"] == 1 and bans.banned_by(results)[0] < case.context["banned"][0]
+
+
+def first_row(rule: Callable[[list[int], int, set[int], set[int]], bool]) -> Sign:
+    """A rule takes the prefix, n, the tokens that the answer rules out and those that it should."""
+
+    def sign(case: Case, results: Tensors) -> bool:
+        prefix, n = case.arguments["prefixes"][0].tolist(), case.arguments["n"]
+        yours, wanted = bans.banned_by(results)[0], case.context["banned"][0]
+        return yours != wanted and rule(prefix, n, yours, wanted)
+
+    return sign
+
+
+def are_positions(prefix: list[int], n: int, yours: set[int], wanted: set[int]) -> bool:
+    return bool(yours) and any(
+        {token for place, token in enumerate(prefix) if place - shift in yours} == wanted
+        for shift in (0, n - 1)
+    )
+
+
+def matches_one_token(case: Case, results: Tensors) -> bool:
+    """Whether it rules out too much, but no more than n = 2 would."""
+    yours, wanted = bans.banned_by(results)[0], case.context["banned"][0]
+    return case.part == "any" and wanted < yours <= case.context.get("pairs", [set()])[0]
 
 
 MISTAKES = [
-    bans.FINITE_LOGIT,
+    *bans.MISTAKES,
     Mistake(
         "every-old-token",
         "You rule out every token that the prefix holds, which is right only for n = 1. A token "
@@ -117,10 +149,29 @@ MISTAKES = [
     ),
     Mistake(
         "single-tokens-missed",
-        "At n = 1 you rule out nothing, although a 1-gram is a single token. Look at what your "
-        "slices give when their length should be 0.",
+        "At n = 1 you miss tokens that the prefix holds, although a 1-gram is a single token. Look "
+        "at what your slices give when their length should be 0.",
         "decoding-bleu",
         sign=misses_single_tokens,
+    ),
+    Mistake(
+        "first-n-gram-missed",
+        "You miss the n-gram at the very beginning of the prefix. The start token is a token like "
+        "any other.",
+        "decoding-bleu",
+        sign=first_row(lambda prefix, n, yours, wanted: yours == wanted - {*prefix[n - 1 : n]}),
+    ),
+    Mistake(
+        "nothing-ruled-out",
+        "You rule out nothing. Check that you return the tensor that you changed, that the two "
+        "runs you compare have the same length, and that they can be equal: a list never equals a "
+        "tuple, and tensors in a set are not compared by value.",
+        "decoding-bleu",
+        sign=lambda case, results: (
+            case.part == "pairs"
+            and all(bans.untouched_rows(case, results))
+            and any(case.context["banned"])
+        ),
     ),
     Mistake(
         "one-match-only",
@@ -136,7 +187,48 @@ MISTAKES = [
         "decoding-bleu",
         sign=has_another_size,
     ),
-    bans.ROWS_ALIKE,
+    Mistake(
+        "matched-token-ruled-out",
+        "You rule out a token of the part that matched. The one to rule out is the token that came "
+        "after that part.",
+        "decoding-bleu",
+        sign=first_row(lambda prefix, n, yours, wanted: yours == {prefix[-1]}),
+    ),
+    Mistake(
+        "position-for-token",
+        "You use a position in the prefix as if it were a token. The logits are indexed by the id "
+        "that stands at that position.",
+        "decoding-bleu",
+        sign=first_row(are_positions),
+    ),
+    Mistake(
+        "ending-not-compared",
+        "You rule out the last token of every run in the prefix, whatever came before it. Only "
+        "runs that begin with the prefix's newest tokens can be repeated now.",
+        "decoding-bleu",
+        sign=first_row(lambda prefix, n, yours, wanted: yours == set(prefix[n - 1 :])),
+    ),
+    Mistake(
+        "one-token-compared",
+        "You compare only the newest token, whatever n is. A run of n is repeated only if all its "
+        "tokens are.",
+        "decoding-bleu",
+        sign=matches_one_token,
+    ),
+    Mistake(
+        "runs-missed",
+        "What you rule out is right, but you miss some of the runs in the prefix. One starts at "
+        "every position that leaves room for it, and they overlap.",
+        "decoding-bleu",
+        sign=first_row(lambda prefix, n, yours, wanted: yours < wanted),
+    ),
+    Mistake(
+        "past-the-end",
+        "You read beyond the end of the prefix. Its newest tokens always match themselves, but "
+        "nothing has followed them yet, so the last run to look at is the last complete one.",
+        "decoding-bleu",
+        error="IndexError: (list|tuple) index|out of bounds for dimension",
+    ),
 ]
 
 EXERCISE = Exercise(

@@ -102,6 +102,21 @@ class SumsLogits(Search):
         return logits
 
 
+class KeepsAll(Search):
+    def keep(self, ranked: list[Beam]) -> list[Beam]:
+        return ranked
+
+
+class KeepsOneTooMany(Search):
+    def keep(self, ranked: list[Beam]) -> list[Beam]:
+        return ranked[: self.width + 1]
+
+
+class KeepsWorst(Search):
+    def keep(self, ranked: list[Beam]) -> list[Beam]:
+        return ranked[-self.width :]
+
+
 class KeepsOldOrder(Search):
     def keep(self, ranked: list[Beam]) -> list[Beam]:
         old = cycle([beam.tokens for beam in self.kept if self.is_live(beam)] or [[]])
@@ -178,6 +193,16 @@ class HopesWithoutPenalty(Search):
         return leader.total <= self.best_score()
 
 
+class HopesForTheWorstBeam(Search):
+    def may_stop(self, leader: Beam) -> bool:
+        return super().may_stop(min(filter(self.is_live, self.kept)))
+
+
+class HopesTimesThePenalty(Search):
+    def may_stop(self, leader: Beam) -> bool:
+        return leader.total * self.penalty(self.max_length) <= self.best_score()
+
+
 class Narrows(Search):
     def keep(self, ranked: list[Beam]) -> list[Beam]:
         return ranked[: self.width - len(self.finished)]
@@ -210,6 +235,11 @@ class StepsTooFew(Search):
         return len(beam.tokens) >= self.max_length - 1
 
 
+class StepsTooFewOrNone(StepsTooFew):
+    def first_beams(self) -> list[Beam]:
+        return super().first_beams() * (self.max_length > 1)
+
+
 class StepsTooMany(Search):
     def is_at_limit(self, beam: Beam) -> bool:
         return len(beam.tokens) > self.max_length
@@ -228,6 +258,10 @@ class PrefersEnded(Search):
 class NeedsAnEnd(Search):
     def winner(self) -> Beam:
         return max(filter(self.has_ended, self.finished), key=self.score)
+
+
+class NeedsAnEarlyEnd(StepsTooFew, NeedsAnEnd):
+    """Its loop stops one step short, so its test for the limit is never true."""
 
 
 class HasNoPenalty(Search):

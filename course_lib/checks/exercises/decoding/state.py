@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import normal, sizes
 from course_lib.checks.values import close
@@ -36,7 +36,7 @@ def cases(generator: Generator) -> list[Case]:
         numbered("batch", "two sentences with two beams each", 2, [[1, 0], [1, 1]]),
         drawn("batch", "sizes that all differ, in double precision", sentences, beams, beams),
         numbered("width", "the first step, from one beam to three", 1, [[0, 0, 0], [0, 0, 0]]),
-        numbered("width", "from three beams to two", 3, [[2, 0], [1, 2]]),
+        numbered("width", "from three beams to two", 3, [[2, 0], [1, 2], [0, 1]]),
         drawn("width", "sizes that all differ, in double precision", sentences, beams, width),
     ]
 
@@ -70,6 +70,28 @@ def has_tiled_memory(case: Case, results: Tensors) -> bool:
     return len(memory) > 1 and width > 1 and close(results["memory"], tiled(memory, width), 0)
 
 
+def shifted_by(starts: Callable[[Tensor, int], Tensor]) -> Answer:
+    """`starts` takes each sentence's number and the number of beams, and gives its first row."""
+    return partial(
+        arrange,
+        rows=lambda parents, beams: (parents + starts(torch.arange(len(parents)), beams)).flatten(),
+    )
+
+
+def with_memory(spread: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Answer:
+    return lambda *arguments: (spread(*arguments), arrange(*arguments)[1])
+
+
+def reads_other_rows(case: Case, results: Tensors) -> bool:
+    memory, cache = arrange(*case.arguments.values())
+    is_moved = case.part == "batch" and not close(results["cache"], cache, 0)
+    return is_moved and close(results["memory"], memory, 0)
+
+
+def with_as_many_beams(memory: Tensor, cache: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+    return arrange(memory, cache, parents[:, list(range(len(cache) // len(memory)))])
+
+
 MISTAKES = [
     Mistake(
         "sources-tiled",
@@ -83,7 +105,12 @@ MISTAKES = [
         "The cache keeps its old order. A new beam need not descend from the beam that was in its "
         "row, so it would go on from another beam's keys and values.",
         "decoding-reordering",
-        models=[partial(arrange, rows=lambda parents, beams: torch.arange(len(parents) * beams))],
+        models=[
+            partial(arrange, rows=lambda parents, beams: torch.arange(len(parents) * beams)),
+            lambda memory, cache, parents: tuple(
+                side_by_side(each, parents.size(1)) for each in (memory, cache)
+            ),
+        ],
     ),
     Mistake(
         "parents-as-rows",
@@ -105,6 +132,60 @@ MISTAKES = [
         "needs one for each beam.",
         "decoding-reordering",
         models=[partial(arrange, spread=lambda memory, width: memory)],
+    ),
+    Mistake(
+        "first-rows-miscounted",
+        "You look for a sentence's parents in the wrong rows of the cache. Before its own rows "
+        "come all the old beams of every earlier sentence, and all of its parents move on by that "
+        "same number.",
+        "decoding-reordering",
+        models=[
+            shifted_by(lambda sentence, beams: sentence * beams),
+            shifted_by(lambda sentence, beams: sentence[:, None] * len(sentence)),
+            shifted_by(lambda sentence, beams: sentence[:, None] * len(sentence) * beams),
+        ],
+        sign=reads_other_rows,
+    ),
+    Mistake(
+        "memory-for-old-beams",
+        "You make a row for each old beam. There is one for each new beam, and their number, the "
+        "width of `parents`, can differ.",
+        "decoding-reordering",
+        models=[
+            with_memory(lambda memory, cache, _: side_by_side(memory, len(cache) // len(memory))),
+            with_as_many_beams,
+        ],
+    ),
+    Mistake(
+        "memory-by-parent",
+        "You pick rows of the memory by the beams' parents. It has a row for each sentence, and "
+        "all of a sentence's beams share that one.",
+        "decoding-reordering",
+        models=[with_memory(lambda memory, _, parents: memory[parents.flatten()])],
+    ),
+    Mistake(
+        "memory-along-another-axis",
+        "You repeat the memory along the wrong axis. Whole rows are repeated, along the first, and "
+        "`repeat_interleave` flattens a tensor if it is given no axis.",
+        "decoding-reordering",
+        models=[
+            partial(arrange, spread=partial(torch.repeat_interleave, dim=dim))
+            for dim in (None, 1, 2)
+        ],
+    ),
+    Mistake(
+        "beams-on-their-own-axis",
+        "Your result has one axis for the sentences and another for their beams. The two should be "
+        "a single axis, with a row for each new beam.",
+        "decoding-reordering",
+        models=[
+            partial(
+                arrange, rows=lambda parents, beams: parent_rows(parents, beams).view_as(parents)
+            ),
+            partial(
+                arrange, spread=lambda memory, width: memory[:, None].expand(-1, width, -1, -1)
+            ),
+        ],
     ),
 ]
 

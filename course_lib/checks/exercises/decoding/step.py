@@ -6,7 +6,8 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.exercises.decoding.toy import JOINED_WRONGLY
 from course_lib.checks.exercises.decoding.trees import clearly_ordered
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import floats, normal, sizes
@@ -121,6 +122,37 @@ def strays_from_its_parents(case: Case, results: Tensors) -> bool:
     )
 
 
+def dividing_by(size: Callable[[Tensor, int], int]) -> Answer:
+    """`size` takes the prefixes and the width, and stands in for the vocabulary's size."""
+
+    def model(prefixes: Tensor, scores: Tensor, logits: Tensor, width: int) -> Step:
+        longer, totals, _ = place_as_token(prefixes, scores, logits, width)
+        places, divisor = longer[:, -1], size(prefixes, width)
+        parents = places // divisor
+        return torch.column_stack([prefixes[parents], places % divisor]), totals, parents
+
+    return model
+
+
+def prepending(prefixes: Tensor, scores: Tensor, logits: Tensor, width: int) -> Step:
+    longer, totals, parents = step(prefixes, scores, logits, width)
+    return longer.roll(1, dims=1), totals, parents
+
+
+def never_appending(prefixes: Tensor, scores: Tensor, logits: Tensor, width: int) -> Step:
+    longer, totals, parents = step(prefixes, scores, logits, width)
+    return longer[:, :-1], totals, parents
+
+
+def has_wrong_only(*names: str) -> Sign:
+    def sign(case: Case, results: Tensors) -> bool:
+        right = zip(("prefixes", "scores", "parents"), step(*case.arguments.values()), strict=True)
+        wrong = {name for name, each in right if not close(results[name], each, case.tolerance)}
+        return bool(wrong) and wrong <= set(names)
+
+    return sign
+
+
 MISTAKES = [
     Mistake(
         "raw-logits-summed",
@@ -137,11 +169,38 @@ MISTAKES = [
         models=[partial(step, total=lambda scores, logits: scores[:, None] + logits.softmax(-1))],
     ),
     Mistake(
+        "not-added",
+        "You multiply by the token's log-probability, or subtract it. Probabilities multiply, so "
+        "their logarithms add.",
+        "decoding-beam",
+        models=[
+            partial(step, total=lambda scores, logits: scores[:, None] * logits.log_softmax(-1)),
+            partial(step, total=lambda scores, logits: scores[:, None] * logits.softmax(-1)),
+            partial(step, total=lambda scores, logits: scores[:, None] - logits.log_softmax(-1)),
+        ],
+    ),
+    Mistake(
         "past-forgotten",
         "Your new scores are those of the newest token alone. Beams compete on the "
         "log-probability of everything that they have written.",
         "decoding-beam",
         models=[partial(step, total=lambda scores, logits: logits.log_softmax(-1))],
+    ),
+    Mistake(
+        "one-score-for-all",
+        "Every beam's extensions start from the same score. Each starts from its own parent's.",
+        "decoding-beam",
+        models=[
+            partial(step, total=lambda scores, logits: scores[0] + logits.log_softmax(-1)),
+            partial(step, total=lambda scores, logits: scores[-1] + logits.log_softmax(-1)),
+        ],
+    ),
+    Mistake(
+        "other-scores-returned",
+        "You choose the right extensions, but return other scores for them. Each is its parent's "
+        "score plus the log-probability of its new token.",
+        "decoding-beam-code",
+        sign=has_wrong_only("scores"),
     ),
     Mistake(
         "normalised-over-beams",
@@ -157,6 +216,13 @@ MISTAKES = [
         sign=finds_every_token_certain,
     ),
     Mistake(
+        "scores-along-the-vocabulary",
+        "Your scores are broadcast along the vocabulary. There is one for each beam, so they have "
+        "to be a column, with a row for each row of the logits.",
+        "decoding-beam-code",
+        error=r"size of tensor a \(\d+\) must match .* dimension 1",
+    ),
+    Mistake(
         "least-likely-kept",
         "You keep the least likely extensions. Log-probabilities are negative, and the best is "
         "the highest, nearest to zero.",
@@ -165,9 +231,9 @@ MISTAKES = [
     ),
     Mistake(
         "one-child-each",
-        "Each beam keeps only its own best token, which makes separate greedy searches. The "
-        "extensions of all the beams compete together, so a beam may have several children or "
-        "none.",
+        "You keep as many extensions as there are beams, as happens when each keeps only its own "
+        "best token. All the extensions compete together for `width` places, so a beam may have "
+        "several children or none.",
         "decoding-beam",
         models=[
             partial(step, choose=choose)
@@ -187,6 +253,22 @@ MISTAKES = [
         sign=strays_from_its_parents,
     ),
     Mistake(
+        "token-not-appended",
+        "The new token is not at the end of its prefix. Each row is its parent's prefix, and then "
+        "that token.",
+        "decoding-beam-code",
+        models=[never_appending, prepending],
+    ),
+    Mistake(
+        "width-off-by-one",
+        "You keep one extension more or fewer than `width`.",
+        "decoding-beam-code",
+        models=[
+            partial(step, choose=lambda totals, width: likeliest(totals, width + 1)),
+            partial(step, choose=lambda totals, width: likeliest(totals, width - 1)),
+        ],
+    ),
+    Mistake(
         "best-last",
         "Your extensions run from the worst to the best. A sort puts the lowest first unless it "
         "is told otherwise, and the best log-probability is the highest.",
@@ -199,6 +281,19 @@ MISTAKES = [
         "the first beam. A place stands for both a beam and a token.",
         "decoding-beam-code",
         models=[place_as_token],
+    ),
+    Mistake(
+        "place-misread",
+        "You find the best places in the table of extensions, but turn them into the wrong beams "
+        "or tokens. The table has a row for each beam, and each row is as long as the vocabulary.",
+        "decoding-beam-code",
+        models=[
+            dividing_by(lambda prefixes, width: width),
+            dividing_by(lambda prefixes, width: len(prefixes)),
+            dividing_by(lambda prefixes, width: prefixes.size(1)),
+        ],
+        error=r"index \d+ is out of bounds for dimension 0",
+        sign=has_wrong_only("prefixes", "parents"),
     ),
     Mistake(
         "impossible-kept",
@@ -221,6 +316,7 @@ MISTAKES = [
         error="selected index k out of range",
         models=[partial(step, choose=lambda totals, width: totals.flatten().topk(width).indices)],
     ),
+    JOINED_WRONGLY,
 ]
 
 EXERCISE = Exercise(

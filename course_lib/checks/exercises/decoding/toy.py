@@ -93,6 +93,15 @@ def _log(probability: float) -> float:
     return math.log(probability) if probability else -math.inf
 
 
+JOINED_WRONGLY = Mistake(
+    "tokens-not-a-column",
+    "The new tokens do not fit onto the prefixes. They have to be a column, with a row for each "
+    "prefix, and be joined along the axis of the positions.",
+    "decoding-greedy",
+    error="must have same number of dimensions|Sizes of tensors must match|zero-dimensional tensor",
+)
+
+
 def misuses(without_limit: Answer) -> list[Mistake]:
     """Mistakes that any search can make, and that the model's own errors give away."""
     return [
@@ -111,4 +120,26 @@ def misuses(without_limit: Answer) -> list[Mistake]:
             "decoding-greedy",
             error="SearchError: A prefix does not begin",
         ),
+        Mistake(
+            "prefixes-not-a-table",
+            "You give the model something other than a tensor with a row for each prefix. It needs "
+            "two axes even for one prefix, and cannot be asked when none is left.",
+            "decoding-greedy",
+            error="SearchError: next_logits takes a tensor",
+        ),
+        Mistake(
+            "floats-for-ids",
+            "Your prefixes hold floats. Either they start as floats, as `ones` and `zeros` do, or "
+            "you append a token's score in place of its index.",
+            "decoding-greedy",
+            error="SearchError: next_logits takes integer ids",
+        ),
+        Mistake(
+            "logits-have-two-axes",
+            "You index a tensor along an axis that it lacks. This model gives logits for the next "
+            "token alone, so they have no axis for positions.",
+            "decoding-greedy",
+            error="too many indices for tensor of dimension 2",
+        ),
+        JOINED_WRONGLY,
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from torch import Generator
@@ -46,7 +47,11 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
         if indices == sorted(lengths):
             raise WrongForm(f"You returned {batches}, with lengths in place of indices.")
         raise WrongForm(f"You returned {batches}, and not all of those are indices of `lengths`.")
-    return {INDICES: indices, LENGTHS: sorted(sorted(lengths[i] for i in row) for row in batches)}
+    return {INDICES: indices, LENGTHS: as_lengths(batches, lengths)}
+
+
+def as_lengths(batches: Batches, lengths: list[int]) -> Batches:
+    return sorted(sorted(lengths[index] for index in batch) for batch in batches)
 
 
 def places(lengths: list[int]) -> int:
@@ -55,17 +60,26 @@ def places(lengths: list[int]) -> int:
 
 def keeps_its_promises(case: Case, results: Results) -> Failure | None:
     lengths, max_tokens = case.arguments.values()
+    right = fill(lengths, max_tokens)
+    evidence = {
+        "one right answer": right,
+        "the lengths in its batches": as_lengths(right, lengths),
+        "the lengths in your batches": results[LENGTHS],
+    }
     if results[INDICES] != list(range(len(lengths))):
-        evidence = {f"your {name}": value for name, value in results.items()}
+        evidence["all the indices in your batches"] = results[INDICES]
         return Failure("Every sentence should be in exactly one batch.", evidence)
     for batch in results[LENGTHS]:
         if not batch:
-            return Failure("No batch should be empty.")
+            return Failure("No batch should be empty.", evidence)
         if len(batch) > 1 and places(batch) > max_tokens:
             return Failure(
                 f"With its padding, your batch of lengths {batch} takes {places(batch)} places, "
-                f"which is over the budget of {max_tokens}."
+                f"which is over the budget of {max_tokens}.",
+                evidence,
             )
+    if results[LENGTHS] != as_lengths(right, lengths):
+        return Failure("Your batches are not cut in the places that the rule gives.", evidence)
     return None
 
 
@@ -112,6 +126,20 @@ def closing_empty_batches(
     return [[]] * (first and min(lengths) > max_tokens) + fill(lengths, max_tokens)
 
 
+def with_one_list(lengths: list[int], max_tokens: int) -> Batches:
+    batches = fill(lengths, max_tokens)
+    return batches[-1:] * len(batches)
+
+
+def repeats_sentences(case: Case, results: Results) -> bool:
+    everything = range(len(case.arguments["lengths"]))
+    return set(results[INDICES]) == set(everything) and len(results[INDICES]) > len(everything)
+
+
+def needing_a_sentence(first: Callable[[list[int]], int]) -> Answer:
+    return lambda lengths, max_tokens: fill(lengths, max_tokens) if first(lengths) else []
+
+
 MISTAKES = [
     Mistake(
         "lengths-for-indices",
@@ -148,6 +176,13 @@ MISTAKES = [
         models=[lambda lengths, max_tokens: fill(lengths, max_tokens - 1)],
     ),
     Mistake(
+        "room-left-unused",
+        "You close a batch while it still has room for the next sentence, as if that sentence were "
+        "counted twice.",
+        "subwords-batches",
+        models=[partial(fill, cost=lambda batch: places(batch) + batch[-1])],
+    ),
+    Mistake(
         "checked-too-late",
         "Your batches take one sentence too many. You test the batch as it is, and the question "
         "is whether it would still fit with the new sentence in it.",
@@ -163,6 +198,18 @@ MISTAKES = [
         "its longest, and padding takes as much memory as real tokens do.",
         "subwords-batches",
         models=[partial(fill, cost=sum), partial(fill, cost=sum, key=lambda length: 0)],
+    ),
+    Mistake(
+        "size-is-no-product",
+        "The size that you test against the budget is not the batch's. Once padded, a batch takes "
+        "its own number of rows, with the new sentence, times its longest length.",
+        "subwords-batches",
+        models=[
+            partial(fill, cost=len),
+            partial(fill, cost=max),
+            partial(fill, cost=lambda batch: len(batch) + batch[-1]),
+            partial(fill, cost=lambda batch: len(batch) - 1 + batch[-1]),
+        ],
     ),
     Mistake(
         "old-width",
@@ -186,10 +233,13 @@ MISTAKES = [
     ),
     Mistake(
         "longest-first",
-        "You start from the longest sentence. That keeps to the budget too, but it is a different "
+        "You start from the longest sentence. That can be made to work, but it is a different "
         "convention, and cuts in other places. Start from the shortest.",
         "subwords-batches",
-        models=[partial(fill, key=lambda length: -length)],
+        models=[
+            partial(fill, key=lambda length: -length),
+            partial(fill, key=lambda length: -length, cost=lambda batch: len(batch) * batch[-1]),
+        ],
     ),
     Mistake(
         "indices-of-sorted-list",
@@ -218,6 +268,42 @@ MISTAKES = [
                 batch for batch in fill(lengths, max_tokens) if lengths[batch[0]] <= max_tokens
             ]
         ],
+    ),
+    Mistake(
+        "one-list-reused",
+        "All your batches are one and the same list. Storing a list does not copy it, so emptying "
+        "it afterwards empties the stored batch too. Each batch needs a new list.",
+        "subwords-batches",
+        models=[with_one_list],
+    ),
+    Mistake(
+        "sentences-repeated",
+        "Some sentences are in several batches. A batch is stored once, when it is closed, and the "
+        "next one starts without its sentences.",
+        "subwords-batches",
+        sign=repeats_sentences,
+    ),
+    Mistake(
+        "no-sentences",
+        "You take it that there is at least one sentence. With none, there is no first or longest, "
+        "and the answer is an empty list.",
+        "subwords-batches",
+        models=[needing_a_sentence(first) for first in (itemgetter(0), min, max)],
+        error="pop from empty list",
+    ),
+    Mistake(
+        "one-in-each-batch",
+        "Every sentence gets a batch to itself, even when there is room for more. Check which way "
+        "round your test for room is.",
+        "subwords-batches",
+        models=[partial(fill, cost=lambda batch: 10**9)],
+    ),
+    Mistake(
+        "one-flat-list",
+        "You return one flat list of indices. Each batch is a list of its own: `append` keeps it "
+        "so, where `extend` and `+=` pour its items in.",
+        "subwords-batches",
+        error="type int in place of a list",
     ),
 ]
 

@@ -65,7 +65,7 @@ def broken_ranking_rule(word: str, merges: list[list[str]]) -> str | None:
 RECOUNT = counterexample(
     "recount_counterexample",
     4,
-    run=returns_data(("pieces", "pair"), tuple[list[str], tuple[str, str]]),
+    run=returns_data(("pieces", "pair"), tuple[list[str], tuple[str, str]], any_container=True),
     broken_rule=broken_recount_rule,
     correct=lambda pieces, pair: dict(Counter(pairwise(merge(pieces, pair)))),
     suspect=recount_suspect,
@@ -73,7 +73,7 @@ RECOUNT = counterexample(
 RANKING = counterexample(
     "ranking_counterexample",
     6,
-    run=returns_data(("word", "merges"), tuple[str, list[tuple[str, str]]]),
+    run=returns_data(("word", "merges"), tuple[str, list[tuple[str, str]]], any_container=True),
     broken_rule=broken_ranking_rule,
     correct=encode,
     suspect=ranking_suspect,

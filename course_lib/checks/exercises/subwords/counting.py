@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, combinations, pairwise
 from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text
 from course_lib.checks.forms import returns_data
 from course_lib.checks.line_limit import bounded
@@ -67,10 +67,48 @@ def without_overlaps(pieces: Sequence[str]) -> Iterable[Pair]:
             yield pair
 
 
+def starting_from(first: Callable[[int], int]) -> Answer:
+    """`first` turns what a pair's first place should add into what it does add."""
+
+    def model(words: Words) -> dict[Pair, int]:
+        counts: dict[Pair, int] = {}
+        for pieces, n in words.items():
+            for pair in pairwise(pieces):
+                counts[pair] = counts[pair] + n if pair in counts else first(n)
+        return counts
+
+    return model
+
+
+# Exercise 3 meets the same dicts, and the same errors.
+DICT_MISTAKES = [
+    Mistake(
+        "unpacked-wrongly",
+        "You unpack something into the wrong number of names. Looping over a dict gives its keys "
+        "alone, and `items()` gives each key with its value.",
+        "subwords-bpe",
+        error=r"values to unpack|for \+=?: 'int' and 'str'",
+    ),
+    Mistake(
+        "list-as-key",
+        "You use a list as the key of a dict. A key must never change, so it has to be a tuple.",
+        "subwords-bpe",
+        error="unhashable type: 'list'",
+    ),
+]
+
 COUNTS_IGNORED = (
     "Each different word is counted once, however often it occurs. A merge saves a token at "
     "every occurrence, so a common word has to weigh more than a rare one."
 )
+
+
+def finds(compare: Callable[[set[Pair], set[Pair]], bool]) -> Sign:
+    """`compare` takes the pairs that the answer found and those that are there."""
+    return lambda case, results: compare(
+        {tuple(pair) for pair, _ in results["counts"]}, set(count(case.arguments["words"]))
+    )
+
 
 MISTAKES = [
     Mistake("word-counts-ignored", COUNTS_IGNORED, "subwords-bpe", models=[count_each_word_once]),
@@ -104,6 +142,49 @@ MISTAKES = [
         models=[partial(count, pairs_in=lambda pieces: pairwise(pieces[:-1]))],
     ),
     Mistake(
+        "first-pair-missed",
+        "The first pair of each word is missing. It starts at the piece with index 0.",
+        "subwords-bpe",
+        models=[partial(count, pairs_in=lambda pieces: pairwise(pieces[1:]))],
+    ),
+    Mistake(
+        "past-the-end",
+        "You look for a piece beyond the end of the word. The last piece starts no pair, so a word "
+        "of n pieces has n - 1 pairs.",
+        "subwords-bpe",
+        error="IndexError: tuple index",
+    ),
+    Mistake(
+        "not-neighbours",
+        "You pair pieces that do not stand side by side. Each piece makes a pair with the one "
+        "straight after it, and the last piece with none.",
+        "subwords-bpe",
+        models=[
+            partial(count, pairs_in=lambda pieces: pairwise([*pieces, pieces[0]])),
+            partial(count, pairs_in=lambda pieces: combinations(pieces, 2)),
+            partial(count, pairs_in=lambda pieces: zip(pieces, pieces, strict=True)),
+            partial(count, pairs_in=lambda pieces: zip(pieces, pieces[2:], strict=False)),
+            partial(count, pairs_in=lambda pieces: pairwise([pieces[-1], *pieces[:-1]])),
+        ],
+        sign=finds(lambda yours, there: bool(yours - there)),
+    ),
+    Mistake(
+        "pair-backwards",
+        "You change the order of a pair's two pieces. `a b` and `b a` are different pairs, and "
+        "each keeps the order that it has in the word.",
+        "subwords-bpe",
+        models=[
+            partial(count, pairs_in=lambda pieces: pairwise(pieces[::-1])),
+            partial(count, pairs_in=lambda pieces: (tuple(sorted(p)) for p in pairwise(pieces))),
+        ],
+    ),
+    Mistake(
+        "characters-paired",
+        "You pair characters and not pieces. After the first merges, a piece can have several.",
+        "subwords-bpe",
+        models=[partial(count, pairs_in=lambda pieces: pairwise("".join(pieces)))],
+    ),
+    Mistake(
         "overlaps-left-out",
         "In a run such as `a a a`, you count only the pairs that could all be merged. That is a "
         "sound convention, but a different one: here every adjacent pair counts.",
@@ -124,6 +205,42 @@ MISTAKES = [
         "subwords-bpe",
         error="type str in place of a tuple",
     ),
+    Mistake(
+        "one-word-only",
+        "Only one word is counted. Look for a `return`, or a new dict of counts, inside the loop "
+        "over the words.",
+        "subwords-bpe",
+        models=[
+            lambda words: count(dict([*words.items()][:1])),
+            lambda words: count(dict([*words.items()][-1:])),
+        ],
+    ),
+    Mistake(
+        "count-starts-wrongly",
+        "A pair's count is wrong from the first time that you meet it. That place adds the word's "
+        "count, like any other, to a total that starts at 0.",
+        "subwords-bpe",
+        models=[
+            starting_from(lambda n: 0),
+            starting_from(lambda n: n + 1),
+            starting_from(lambda n: 1),
+        ],
+    ),
+    Mistake(
+        "wrong-amount",
+        "You find the right pairs, but not their totals. Each place where a pair stands adds the "
+        "word's count to that pair's total.",
+        "subwords-bpe",
+        sign=finds(lambda yours, there: yours == there),
+    ),
+    Mistake(
+        "missing-key",
+        "You read a pair's count from a dict that does not hold that pair. A plain dict has no "
+        "count to add to the first time, where a `Counter` gives 0.",
+        "subwords-bpe",
+        error=r"KeyError: \('",
+    ),
+    *DICT_MISTAKES,
 ]
 
 EXERCISE = Exercise(

@@ -42,18 +42,25 @@ def cases(generator: Generator) -> list[Case]:
 
 
 def one_place(p: float) -> list[Case]:
-    whole, apart = "▁ ab", "▁ a b"
+    words: list[tuple[str, str, str, str, dict[str, list[Chances]]]] = [
+        ("ab", "a b", "▁ ab", "▁ a b", {}),
+        ("cd", "▁ c", "▁c d", "▁ c d", {"mark_skipped": [{"▁ c d": 1}]}),
+    ]
     return [
         sample(
             "one",
             "one possible merge",
-            "ab",
-            ["a b"],
+            word,
+            [merge],
             p,
             {whole: 1 - p, apart: p},
             inverted=[{whole: p, apart: 1 - p}],
             ignored=[{whole: 1}],
+            never=[{apart: 1}],
+            two_draws=[{whole: x, apart: 1 - x} for x in ((1 - p) ** 2, 1 - p * p)],
+            **mistakes,
         )
+        for word, merge, whole, apart, mistakes in words
     ]
 
 
@@ -80,7 +87,7 @@ def several(p: float) -> list[Case]:
             {"▁ a bc": q, "▁ ab c": p * q, "▁ a b c": p * p},
             whole_word=[{"▁ a bc": q, "▁ a b c": p}],
             best_only=[{"▁ a bc": q, "▁ a b c": p}],
-            leftmost=[{"▁ ab c": q, "▁ a bc": p * q, "▁ a b c": p * p}],
+            wrong_survivor=[{"▁ ab c": q, "▁ a bc": p * q, "▁ a b c": p * p}],
         ),
         sample(
             "several",
@@ -93,6 +100,9 @@ def several(p: float) -> list[Case]:
             one_round=[{first: q, second: p * q, neither: p * p}],
             best_only=[{both: q * q, first: q * p, neither: p}],
             one_chance=[{both: q * q, first: q * p, second: p * q, neither: p * p}],
+            wrong_survivor=[
+                {both: (1 - p * p) * q, second: q * p, first: p * q * p, neither: p * p}
+            ],
         ),
         sample(
             "several",
@@ -104,6 +114,9 @@ def several(p: float) -> list[Case]:
             whole_word=[{"▁ abc": q, "▁ a b c": p}],
             one_round=[{"▁ ab c": q, "▁ a bc": p * q, "▁ a b c": p * p}],
             best_only=[{"▁ abc": q * q, "▁ ab c": q * p, "▁ a b c": p}],
+            wrong_survivor=[
+                {"▁ a bc": q, "▁ abc": p * q * q, "▁ ab c": p * q * p, "▁ a b c": p * p}
+            ],
             joined=[
                 {"▁ abc": (1 + p) * q * q, "▁ ab c": q * p, "▁ a bc": p * q * p, "▁ a b c": p * p}
             ],
@@ -116,7 +129,7 @@ def several(p: float) -> list[Case]:
             0.0,
             {"▁ abcd": 1},
             one_round=[{"▁ a bc d": 1}],
-            leftmost=[{"▁ ab c d": 1}],
+            wrong_survivor=[{"▁ ab c d": 1}],
         ),
     ]
 
@@ -173,13 +186,17 @@ def agree(shares: Chances, chances: Chances) -> bool:
     )
 
 
+def misspells(case: Case, results: Results) -> bool:
+    return any(cut.replace(" ", "") != MARK + case.arguments["word"] for cut in results["shares"])
+
+
 def has_the_right_chances(case: Case, results: Results) -> Failure | None:
     shares, chances = results["shares"], case.context["chances"]
     evidence = {
-        "expected chances": {cut: round(chance, 2) for cut, chance in chances.items() if chance},
-        f"shares of your {CALLS:,} results": {cut: round(x, 3) for cut, x in shares.items()},
+        "expected chances": [(cut.split(" "), round(x, 2)) for cut, x in chances.items() if x],
+        f"shares of your {CALLS:,} results": [(cut.split(" "), x) for cut, x in shares.items()],
     }
-    if any(cut.replace(" ", "") != MARK + case.arguments["word"] for cut in shares):
+    if misspells(case, results):
         return Failure("Whatever is dropped, the pieces should spell ▁ and the word.", evidence)
     if not results["repeatable"]:
         return Failure("The same seed gave different pieces. Draw only from `rng`.")
@@ -200,14 +217,56 @@ def has_no_mark(case: Case, results: Results) -> bool:
     return all(cut.replace(" ", "") == case.arguments["word"] for cut in results["shares"])
 
 
+def makes_unknown_pieces(case: Case, results: Results) -> bool:
+    known = set(map("".join, case.arguments["merges"]))
+    return any(len(x) > 1 and x not in known for cut in results["shares"] for x in cut.split())
+
+
 MISTAKES = [
     Mistake("no-mark", NO_MARK, "subwords-bpe", sign=has_no_mark),
+    Mistake(
+        "pieces-lost-or-repeated",
+        "Your pieces lose or repeat some of the word. A join takes out exactly two neighbours, and "
+        "puts one piece in their place.",
+        "subwords-bpe",
+        sign=misspells,
+    ),
+    Mistake(
+        "draws-from-elsewhere",
+        "Your random numbers do not all come from `rng`. The functions of the `random` module, and "
+        "PyTorch's, have generators of their own, so the caller's seed no longer fixes the result.",
+        "subwords-breaking",
+        sign=lambda case, results: not results["repeatable"],
+    ),
     Mistake(
         "dropout-ignored",
         "The merge is always made, whatever `dropout` is. A round in which every place is dropped "
         "has to end the cutting.",
         "subwords-breaking",
         sign=gives("ignored"),
+    ),
+    Mistake(
+        "first-pair-missed",
+        "You never merge ▁ with the letter after it. The mark is a piece like any other, and the "
+        "first pair starts at index 0.",
+        "subwords-bpe",
+        sign=gives("mark_skipped"),
+    ),
+    Mistake(
+        "never-merges",
+        "The word's one merge is never made, even with no dropout. Check that you look at the last "
+        "pair, that you keep the joined pieces, and that your test can be true: a list never "
+        "equals a tuple, and the first merge's number, 0, counts as false.",
+        "subwords-bpe",
+        sign=gives("never"),
+    ),
+    Mistake(
+        "two-draws",
+        "A place is put to the draw twice where it should be once, so it survives too seldom or "
+        "too often. Each round has one draw for each place, and a round with no survivor is the "
+        "last.",
+        "subwords-breaking",
+        sign=gives("two_draws"),
     ),
     Mistake(
         "kept-with-dropout",
@@ -247,7 +306,7 @@ MISTAKES = [
         "You merge the wrong one of the places that survive. The merge that was learned earliest "
         "wins, wherever it is in the word.",
         "subwords-bpe",
-        sign=gives("leftmost"),
+        sign=gives("wrong_survivor"),
     ),
     Mistake(
         "joined-before-comparing",
@@ -275,6 +334,35 @@ MISTAKES = [
         "dropped. A round joins two pieces at one place.",
         "subwords-breaking",
         sign=gives("every_place"),
+    ),
+    Mistake(
+        "joined-at-another-place",
+        "You join two pieces that are no merge, so the place where you join is not the place that "
+        "you chose. Keep a place's index in the word apart from its merge's number, and from the "
+        "loop's last index.",
+        "subwords-bpe",
+        sign=makes_unknown_pieces,
+    ),
+    Mistake(
+        "no-place-left",
+        "You choose among the places even when none is left. That is the moment at which the word "
+        "is finished, and it can come before the draws or after them.",
+        "subwords-breaking",
+        error=r"ValueError: (min|max)\(\) .* empty",
+    ),
+    Mistake(
+        "not-a-merge",
+        "You look up the number of a pair that is not in `merges`. Most pairs are not, and they "
+        "are no places at all.",
+        "subwords-bpe",
+        error=r"KeyError: \('|ValueError: .* not in list",
+    ),
+    Mistake(
+        "past-the-end",
+        "You index a list beyond its end. The last piece starts no pair, the word gets shorter "
+        "with each join, and a round may have no place left.",
+        "subwords-bpe",
+        error="IndexError: list index",
     ),
 ]
 

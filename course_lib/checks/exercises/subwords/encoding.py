@@ -12,7 +12,14 @@ from torch import Generator
 
 from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.subwords import learning, marks, merging
-from course_lib.checks.exercises.subwords.texts import Pair, pairs, random_text, random_word, spell
+from course_lib.checks.exercises.subwords.texts import (
+    MARK,
+    Pair,
+    pairs,
+    random_text,
+    random_word,
+    spell,
+)
 from course_lib.checks.forms import returns_data
 from course_lib.checks.line_limit import bounded
 
@@ -27,6 +34,7 @@ def cases(generator: Generator) -> list[Case]:
         case("replay", "a merge that builds on another", "abc", pairs("a b", "▁ ab")),
         case("replay", "a piece that grows to the right", "abcd", pairs("a b", "ab c")),
         case("replay", "a merge that this word has no use for", "ab", pairs("c d", "a b")),
+        case("replay", "two merges in different places", "abcd", pairs("a b", "c d")),
         case("replay", "a merge with two places", "abcab", pairs("a b")),
         case("replay", "a capital, an umlaut and a full stop", "Öl.", pairs("▁ Ö", "l e")),
         case("order", "no merges", "ab", []),
@@ -90,14 +98,42 @@ def spells_the_word(case: Case, results: Results) -> Failure | None:
     return None
 
 
+def until_one_is_made(word: str, merges: list[Pair]) -> list[str]:
+    return encode(word, [pair for pair in merges if pair in pairwise(spell(word))][:1])
+
+
 MISTAKES = [
     *marks.mark_mistakes(encode),
     Mistake(
         "merges-forgotten",
         "The result shows no merges, or only the last. Each merge has to start from the pieces "
-        "that the one before it left.",
+        "that the one before it left, and `merge_pair` returns those as a new list.",
         "subwords-bpe",
         models=[lambda word, merges: encode(word, merges[-1:]), lambda word, merges: spell(word)],
+    ),
+    Mistake(
+        "stops-after-one-merge",
+        "You stop after one merge. Look for a `return` or a `break` inside the loop: every merge "
+        "in the list gets its turn.",
+        "subwords-bpe",
+        models=[lambda word, merges: encode(word, merges[:1]), until_one_is_made],
+    ),
+    Mistake(
+        "one-merge-skipped",
+        "You leave out the first merge of the list, or the last. Check where your loop starts and "
+        "ends.",
+        "subwords-bpe",
+        models=[
+            lambda word, merges: encode(word, merges[1:]),
+            lambda word, merges: encode(word, merges[:-1]),
+        ],
+    ),
+    Mistake(
+        "mark-removed",
+        "You take ▁ off again at the end. It stays in the pieces, so that the spaces can be put "
+        "back.",
+        "subwords-bpe",
+        models=[lambda word, merges: encode(word, merges)[1:]],
     ),
     Mistake(
         "latest-merge-first",
@@ -153,6 +189,27 @@ MISTAKES = [
         merging.TEXT_REPLACED,
         "subwords-bpe",
         models=[partial(encode, merge=merging.by_replacing_text)],
+    ),
+    Mistake(
+        "string-for-pieces",
+        "You treat a string as if it were a list of pieces. The word has to become a list, with ▁ "
+        "and each character as an item, and stay one even if no merge applies.",
+        "subwords-bpe",
+        error=r'type str in place of a list|can only concatenate (str|list) \(not "(list|str)"\)',
+    ),
+    Mistake(
+        "arguments-swapped",
+        "You get a merge back in place of the word's pieces. `merge_pair` takes the pieces first "
+        "and then the pair.",
+        "subwords-bpe",
+        sign=lambda case, results: tuple(results["pieces"]) in case.arguments["merges"],
+    ),
+    Mistake(
+        "pieces-pile-up",
+        "Your result spells the word more than once. Each merge's result takes the place of the "
+        "pieces before it, and is not added to them.",
+        "subwords-bpe",
+        sign=lambda case, results: "".join(results["pieces"]).count(MARK) > 1,
     ),
 ]
 

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, repeat
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.subwords import counting, marks, merging
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text, spell
 from course_lib.checks.forms import returns_data
@@ -87,13 +88,46 @@ def never_stopping(choose_from_nothing: Callable[[Counter[Pair]], Pair]) -> Call
     return partial(learn, choose=choose, least=0)
 
 
+def with_running_counts(word_counts: dict[str, int], limit: int) -> list[Pair]:
+    total: Counter[Pair] = Counter()
+
+    def count(words: Words) -> Counter[Pair]:
+        total.update(counting.count(words))
+        return total
+
+    return learn(word_counts, limit, count=count)
+
+
+def with_the_newest_merge_only(word_counts: dict[str, int], limit: int) -> list[Pair]:
+    return learn(
+        word_counts, limit, merge=lambda pieces, pair: merging.merge("".join(pieces), pair)
+    )
+
+
+def weighing_the_first_count_only(word_counts: dict[str, int], limit: int) -> list[Pair]:
+    ways = chain([counting.count], repeat(counting.count_each_word_once))
+    return learn(word_counts, limit, count=lambda words: next(ways)(words))
+
+
+def has_the_right_merges(case: Case, results: Results) -> Failure | None:
+    """Results hold a pair as a list, so this turns it back for the student to read."""
+    expected, yours = learn(**case.arguments), list(map(tuple, results["merges"]))
+    evidence = {"expected merges": expected, "your merges": yours}
+    return None if yours == expected else Failure("Your merges are not those expected.", evidence)
+
+
+def goes_wrong_later(case: Case, results: Results) -> bool:
+    yours, right = list(map(tuple, results["merges"])), learn(**case.arguments)
+    return case.part == "clear" and yours[:1] == right[:1] and yours != right[: len(yours)]
+
+
 MISTAKES = [
     *marks.mark_mistakes(learn),
     Mistake(
         "word-counts-ignored",
         counting.COUNTS_IGNORED,
         "subwords-bpe",
-        models=[partial(learn, count=counting.count_each_word_once)],
+        models=[partial(learn, count=counting.count_each_word_once), weighing_the_first_count_only],
     ),
     Mistake(
         "counted-once",
@@ -110,16 +144,68 @@ MISTAKES = [
         models=[partial(learn, merge=lambda pieces, pair: list(pieces))],
     ),
     Mistake(
+        "counts-carried-over",
+        "Each round's counts are added to those of the rounds before, so a pair that has been "
+        "merged away can win again. Every round counts from nothing.",
+        "subwords-bpe",
+        models=[with_running_counts],
+    ),
+    Mistake(
+        "merges-forgotten",
+        "Each merge is applied to the words as they were at the start, which undoes the merges "
+        "before it. It has to start from the pieces that the last one left.",
+        "subwords-bpe",
+        models=[with_the_newest_merge_only],
+    ),
+    Mistake(
         "rarest-pair",
         "You choose the rarest pair. It is the commonest that shortens the text most.",
         "subwords-bpe",
-        models=[partial(learn, choose=lambda counts: min(sorted(counts), key=counts.__getitem__))],
+        models=[
+            partial(learn, choose=lambda counts: min(sorted(counts), key=counts.__getitem__)),
+            partial(learn, choose=lambda counts: min(counts, key=counts.__getitem__)),
+            partial(learn, choose=lambda counts: counts.most_common()[-1][0]),
+        ],
+    ),
+    Mistake(
+        "counts-not-compared",
+        "You choose by comparing the pairs themselves, in alphabetical order. Their counts decide, "
+        "and the alphabet only settles a tie. `max` and `sorted` look at a dict's keys unless told "
+        "otherwise.",
+        "subwords-bpe",
+        models=[partial(learn, choose=max), partial(learn, choose=min)],
     ),
     Mistake(
         "one-merge-too-many",
         "You learn one merge more than the limit.",
         "subwords-bpe",
         models=[lambda word_counts, limit: learn(word_counts, limit + 1)],
+    ),
+    Mistake(
+        "one-merge-too-few",
+        "You learn one merge fewer than the limit.",
+        "subwords-bpe",
+        models=[lambda word_counts, limit: learn(word_counts, limit - 1)],
+    ),
+    Mistake(
+        "one-merge-only",
+        "You return a single merge, whatever the limit. Look for a `return`, or a step that "
+        "records the merge, on the wrong side of the loop.",
+        "subwords-bpe",
+        models=[
+            lambda word_counts, limit: learn(word_counts, limit)[:1],
+            lambda word_counts, limit: learn(word_counts, limit)[-1:],
+        ],
+    ),
+    Mistake(
+        "merges-reordered",
+        "These are the right merges in another order. They are replayed in the order in which they "
+        "were learned, so the list has to keep it.",
+        "subwords-bpe",
+        models=[
+            lambda word_counts, limit: learn(word_counts, limit)[::-1],
+            lambda word_counts, limit: sorted(learn(word_counts, limit)),
+        ],
     ),
     Mistake(
         "text-replaced",
@@ -171,6 +257,22 @@ MISTAKES = [
         "subwords-size",
         models=[partial(learn, least=2)],
     ),
+    Mistake(
+        "words-not-kept-up",
+        "Your first merge is right and a later one is not. After a merge, the text should hold "
+        "each word once, in its new pieces and with its old count, and the next count is made from "
+        "that alone.",
+        "subwords-bpe",
+        sign=goes_wrong_later,
+    ),
+    Mistake(
+        "merge-is-not-a-pair",
+        "Each merge should be a tuple of two pieces, and not a list, a joined string or a pair "
+        "with its count. Later code looks for it among a word's pairs, and would never find it.",
+        "subwords-bpe",
+        error=r"in place of a tuple|\(str, str\) in place of a str",
+    ),
+    *counting.DICT_MISTAKES,
 ]
 
 EXERCISE = Exercise(
@@ -183,6 +285,7 @@ EXERCISE = Exercise(
     cases=cases,
     run=bounded(returns_data("merges", list[tuple[str, str]])),
     reference=learn,
+    properties=[has_the_right_merges],
     mistakes=MISTAKES,
     forbidden=["Vocabulary.train"],
 )

@@ -23,6 +23,22 @@ def mark_mistakes(reference: Answer) -> list[Mistake]:
             models=[partial(reference, spell=lambda word: [MARK + word[0], *word[1:]])],
         ),
         Mistake(
+            "mark-at-the-end",
+            "You put ▁ after the word. Some toolkits mark a word's end, but that is a different "
+            "convention: here the mark comes first.",
+            "subwords-bpe",
+            models=[partial(reference, spell=lambda word: [*word, MARK])],
+        ),
+        Mistake(
+            "word-not-split",
+            "You start with the whole word as one piece. Each character starts as its own piece.",
+            "subwords-bpe",
+            models=[
+                partial(reference, spell=lambda word: [MARK, word]),
+                partial(reference, spell=lambda word: [MARK + word]),
+            ],
+        ),
+        Mistake(
             "underscore-for-mark",
             "You start each word with an underscore. The mark looks like one, but it is another "
             "character, chosen because ordinary text does not use it. `MARK` holds it.",

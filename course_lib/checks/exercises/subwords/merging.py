@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from operator import eq
 
 from torch import Generator
 
@@ -41,14 +42,19 @@ def cases(generator: Generator) -> list[Case]:
 
 
 def merge(
-    pieces: Sequence[str], pair: Pair, key: Callable[[Pair], object] = tuple, most: int = -1
+    pieces: Sequence[str],
+    pair: Pair,
+    *,
+    matches: Callable[[Pair, Pair], bool] = eq,
+    join: Callable[[Pair], str] = "".join,
+    most: int = -1,
 ) -> list[str]:
     """The options are for the models of mistakes."""
     merged, rest = [], list(pieces)
     while rest:
         piece = rest.pop(0)
-        if most and rest and key((piece, rest[0])) == key(pair):
-            piece, most = piece + rest.pop(0), most - 1
+        if most and rest and matches((piece, rest[0]), (pair[0], pair[1])):
+            piece, most = join((piece, rest.pop(0))), most - 1
         merged.append(piece)
     return merged
 
@@ -103,6 +109,13 @@ def spells_the_same(case: Case, results: Results) -> Failure | None:
     return None
 
 
+LOOSE_MATCHES: list[Callable[[Pair, Pair], bool]] = [
+    lambda found, pair: found[0] == pair[0],
+    lambda found, pair: found[0] == pair[0] or found[1] == pair[1],
+    lambda found, pair: set(found) == set(pair),
+    lambda found, pair: set(found) <= set(pair),
+]
+
 first_only = partial(merge, most=1)
 
 # Later exercises make these two mistakes as well, with their own models.
@@ -112,11 +125,23 @@ TEXT_REPLACED = (
     "start of the next: `a b` is found in `ca b`. A pair is two whole pieces."
 )
 
+
+def extra_characters(case: Case, results: Results) -> int:
+    return len("".join(results["pieces"])) - len("".join(case.arguments["pieces"]))
+
+
+def stops_after_a_merge(case: Case, results: Results) -> bool:
+    right = merge(*case.arguments.values())
+    joined = "".join(case.arguments["pair"])
+    return joined in right and results["pieces"] == right[: right.index(joined) + 1] != right
+
+
 MISTAKES = [
     Mistake(
         "nothing-merged",
-        "The pieces come back as they were. Check that you return the new list, and that your "
-        "test can ever be true: a list is never equal to a tuple, even with the same items.",
+        "The pieces come back as they were. Check that you return the new list, and that your test "
+        "can ever be true: a list is never equal to a tuple, even with the same items. Note too "
+        "that `+=` and `extend` add a string to a list one character at a time.",
         "subwords-bpe",
         models=[lambda pieces, pair: pieces],
     ),
@@ -127,6 +152,17 @@ MISTAKES = [
         "If you try to skip it by changing the variable of a `for` loop, the loop takes no notice.",
         "subwords-bpe",
         models=[keeping_the_second],
+    ),
+    Mistake(
+        "first-piece-kept",
+        "After a merge, the pair's first piece is still there by itself. The new piece takes the "
+        "place of both.",
+        "subwords-bpe",
+        models=[
+            lambda pieces, pair: " ".join(
+                merge(pieces, pair, join=lambda p: f"{p[0]} {p[0]}{p[1]}")
+            ).split()
+        ],
     ),
     Mistake(
         "next-place-skipped",
@@ -149,9 +185,55 @@ MISTAKES = [
     ),
     Mistake(
         "past-the-end",
-        "When the word ends in the pair's first piece, you look for a neighbour that is not there.",
+        "You look for a piece beyond the end of the list. The last piece has no neighbour on its "
+        "right, and a list that you merge in place gets shorter as you go.",
         "subwords-bpe",
         models=[reading_past_the_end],
+        error="IndexError: (list|pop) (assignment )?index",
+    ),
+    Mistake(
+        "end-of-word-missed",
+        "You miss the pair when it is at the very start or the very end of the word. Check the "
+        "first and the last index that you test.",
+        "subwords-bpe",
+        models=[
+            lambda pieces, pair: [*merge(pieces[:-1], pair), pieces[-1]],
+            lambda pieces, pair: [pieces[0], *merge(pieces[1:], pair)],
+        ],
+    ),
+    Mistake(
+        "loose-match",
+        "You merge neighbours that are not the pair. The first piece and the second both have to "
+        "match, each in its own place.",
+        "subwords-bpe",
+        models=[
+            *[partial(merge, matches=matches) for matches in LOOSE_MATCHES],
+            lambda pieces, pair: merge(merge(pieces, pair), (pair[1], pair[0])),
+        ],
+    ),
+    Mistake(
+        "pair-backwards",
+        "You look for the pair's pieces in the opposite order. Its first piece is the one on the "
+        "left.",
+        "subwords-bpe",
+        models=[lambda pieces, pair: merge(pieces, (pair[1], pair[0]))],
+    ),
+    Mistake(
+        "joined-wrongly",
+        "You find the right places, but put the wrong thing there. The new piece is one string: "
+        "the first piece and then the second, with nothing between them.",
+        "subwords-bpe",
+        models=[
+            partial(merge, join=join) for join in (" ".join, min, lambda pair: pair[1] + pair[0])
+        ],
+        error=r"\(str, str\) in place of a str",
+    ),
+    Mistake(
+        "other-pieces-lost",
+        "Only the merged pieces are in your result. Those that are not part of the pair stay in "
+        "the word too.",
+        "subwords-bpe",
+        models=[lambda pieces, pair: [p for p in merge(pieces, pair) if p == "".join(pair)]],
     ),
     Mistake(
         "overlapping-merges",
@@ -180,7 +262,28 @@ MISTAKES = [
         "You merge any two pieces that spell the same as the pair. But `a bc` and `ab c` are "
         "different pairs, with different counts.",
         "subwords-bpe",
-        models=[partial(merge, key="".join)],
+        models=[partial(merge, matches=lambda found, pair: "".join(found) == "".join(pair))],
+    ),
+    Mistake(
+        "stops-after-a-merge",
+        "Your result ends at the first merge, and the rest of the word is lost. Look for a `break` "
+        "or a `return`, or a flag that is never cleared.",
+        "subwords-bpe",
+        sign=stops_after_a_merge,
+    ),
+    Mistake(
+        "pieces-lost",
+        "Your result is shorter than the word, so you step over pieces without keeping them. Move "
+        "on by two after a merge, and otherwise keep the piece and move on by one.",
+        "subwords-bpe",
+        sign=lambda case, results: extra_characters(case, results) < 0,
+    ),
+    Mistake(
+        "pieces-repeated",
+        "Your result is longer than the word, so some piece goes in twice. Each goes in either as "
+        "part of a merge or by itself, and never both.",
+        "subwords-bpe",
+        sign=lambda case, results: extra_characters(case, results) > 0,
     ),
 ]
 

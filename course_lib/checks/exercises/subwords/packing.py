@@ -4,6 +4,7 @@ The answer must not be in the package, so the cases are built around packings th
 be the best, and any answer that keeps the contract's promises passes.
 """
 
+import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
@@ -52,6 +53,8 @@ def cases(generator: Generator) -> list[Case]:
     # With their end tokens, a long sentence and two short ones exactly fill a row of 30.
     rows = [[n, 7, 20 - n] for n in numbers(generator, 24, 15, 17)]
     rising = sentences(sorted(length for row in rows for length in row))
+    low_short = [[3 + len(each)] * len(each) for each in rising]
+    high_short = [[30 - len(each)] * len(each) for each in rising]
     return [
         to_pack("whole", "three sentences", small, 5),
         to_pack("whole", "a sentence that fills its row, twice", [[4, 0, 6], [4, 0, 6], [7]], 4),
@@ -64,6 +67,9 @@ def cases(generator: Generator) -> list[Case]:
         to_pack("tight", "long sentences and then shorter ones", eight_of_each[::-1], 5, fewest=8),
         to_pack("tight", "many sentences, shortest first", rising, 30, fewest=24),
         to_pack("tight", "many sentences, longest first", rising[::-1], 30, fewest=24),
+        # Sorted by their ids and not their lengths, one of these has the short sentences first.
+        to_pack("tight", "ids that rise with the length", low_short, 30, fewest=24),
+        to_pack("tight", "ids that fall with the length", high_short, 30, fewest=24),
     ]
 
 
@@ -131,19 +137,103 @@ def counts_from(case: Case, results: Results, first: Tensor, start: int = 0) -> 
     )
 
 
+def extra_width(case: Case, results: Results) -> int:
+    return results["tokens"].size(1) - case.arguments["width"]
+
+
+def is_swapped(case: Case, results: Results) -> bool:
+    return not holds_the_sentences(case, {"tokens": results["positions"]})
+
+
+def repeats_sentences(case: Case, results: Results) -> bool:
+    found = tally(results["tokens"].tolist(), case)
+    return found is not None and found > given(case)
+
+
+def misplaces_end_tokens(case: Case, results: Results) -> bool:
+    """Whether every word is there, in rows whose end tokens are too few, too many or too early."""
+    words = results["tokens"].masked_fill(is_end(case, results), case.arguments["pad_id"])
+    is_untidy = tally(results["tokens"].tolist(), case) != given(case)
+    return is_untidy and lacks_end_tokens(case, {"tokens": words})
+
+
+def numbers_the_padding(case: Case, results: Results) -> bool:
+    positions, real = results["positions"], is_real(case, results)
+    return (
+        case.part == "positions"
+        and counts_up(positions, is_first(case, results), real)
+        and bool(positions[~real].any())
+    )
+
+
+def skips_end_tokens(case: Case, results: Results) -> bool:
+    """Whether each row has the positions of its words, with or without a gap at each end token."""
+    words = is_real(case, results) & ~is_end(case, results)
+    closed_up = (~words).int().argsort(dim=1, stable=True)
+    positions, first = results["positions"], is_first(case, results)
+    return (
+        case.part == "positions"
+        and not counts_up(positions, first, is_real(case, results))
+        and (
+            counts_up(positions, first, words)
+            or counts_up(positions, first.gather(1, closed_up), words.gather(1, closed_up))
+        )
+    )
+
+
+def overwrites_sentences(case: Case, results: Results) -> bool:
+    words = is_real(case, results) & ~is_end(case, results)
+    return int(words.sum()) < sum(map(len, case.arguments["sentences"]))
+
+
 MISTAKES = [
     Mistake(
         "ragged-rows",
         "The rows that you give to PyTorch differ in length, so they make no rectangle. Print "
-        "them: each should have `width` places, counting its end tokens and its padding.",
+        "them: each should have `width` places, counting its end tokens and its padding, in the "
+        "positions as well as the tokens.",
         "subwords-batches",
         error=RAGGED,
+    ),
+    Mistake(
+        "results-swapped",
+        "You return the positions first. The tokens come first, and then their positions.",
+        "subwords-batches",
+        sign=is_swapped,
+    ),
+    Mistake(
+        "ids-not-int64",
+        "Your tensors do not hold 64-bit integers. Tokens and positions both pick rows of a table. "
+        "`torch.Tensor`, `zeros` and `ones` make floats unless told otherwise.",
+        "subwords-batches",
+        sign=lambda case, results: any(each.dtype != torch.int64 for each in results.values()),
     ),
     Mistake(
         "no-end-tokens",
         "The sentences have no end tokens, so nothing shows where one stops and the next starts.",
         "subwords-batches",
         sign=lacks_end_tokens,
+    ),
+    Mistake(
+        "empty-rows",
+        "Some of your rows are nothing but padding. There are only as many rows as have a sentence "
+        "in them.",
+        "subwords-batches",
+        sign=lambda case, results: not is_real(case, results).any(dim=1).all(),
+    ),
+    Mistake(
+        "rows-too-narrow",
+        "Your rows have fewer than `width` places. They are filled out to `width`, even when the "
+        "longest of them is shorter.",
+        "subwords-batches",
+        sign=lambda case, results: extra_width(case, results) < 0,
+    ),
+    Mistake(
+        "rows-too-wide",
+        "Your rows have more than `width` places. A sentence needs room for its end token as well "
+        "as its ids.",
+        "subwords-batches",
+        sign=lambda case, results: extra_width(case, results) > 0,
     ),
     Mistake(
         "sentences-split",
@@ -160,10 +250,32 @@ MISTAKES = [
         sign=loses_sentences,
     ),
     Mistake(
+        "sentences-repeated",
+        "Some sentences are in the rows more than once. When a sentence has found a row, stop "
+        "looking for one, and open no new row for it.",
+        "subwords-batches",
+        sign=repeats_sentences,
+    ),
+    Mistake(
         "pad-id-assumed",
         "You fill the rows with 0, whatever `pad_id` is.",
         "subwords-batches",
         sign=pads_with_zero,
+    ),
+    Mistake(
+        "end-tokens-misplaced",
+        "The words are all there, but the end tokens are not where they belong. There is exactly "
+        "one after each sentence, and the rest of the row is `pad_id`.",
+        "subwords-batches",
+        sign=misplaces_end_tokens,
+    ),
+    Mistake(
+        "ids-lost",
+        "Some of the sentences' ids are missing from your rows, as if cut off or written over. "
+        "Each sentence starts where the one before it ended, and needs room for all its ids and "
+        "its end token.",
+        "subwords-batches",
+        sign=overwrites_sentences,
     ),
     Mistake(
         "one-in-each-row",
@@ -213,6 +325,20 @@ MISTAKES = [
         sign=lambda case, results: counts_from(
             case, results, is_end(case, results) | starts_row(results)
         ),
+    ),
+    Mistake(
+        "padding-numbered",
+        "The sentences' positions are right, but the padding's are not. It has position 0, "
+        "whatever `pad_id` is and wherever it stands.",
+        "subwords-batches",
+        sign=numbers_the_padding,
+    ),
+    Mistake(
+        "end-token-not-numbered",
+        "You number a sentence's ids and leave out its end token. That has a position too, one "
+        "more than the last id's.",
+        "subwords-batches",
+        sign=skips_end_tokens,
     ),
 ]
 

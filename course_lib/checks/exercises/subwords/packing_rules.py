@@ -31,10 +31,11 @@ def has_the_right_form(case: Case, results: Results) -> Failure | None:
     tokens, positions = results.values()
     width = case.arguments["width"]
     evidence = {f"your {name}": tensor for name, tensor in results.items()}
-    if tokens.shape[1:] != (width,) or positions.shape != tokens.shape:
-        return Failure(f"Both tensors should have the shape (rows, {width}).", evidence, False)
+    are_tables = tokens.dim() == 2 and tokens.numel() > 0 and positions.shape == tokens.shape
+    if not are_tables or tokens.size(1) != width:
+        return Failure(f"Both tensors should have the shape (rows, {width}).", evidence, are_tables)
     if not tokens.dtype == positions.dtype == torch.int64:
-        return Failure("Both tensors should have dtype torch.int64.", evidence, False)
+        return Failure("Both tensors should have dtype torch.int64.", evidence)
     return None
 
 

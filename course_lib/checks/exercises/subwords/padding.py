@@ -3,13 +3,14 @@
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
 from course_lib.checks.forms import returns
 from course_lib.checks.inputs import numbers, sizes
 from course_lib.checks.line_limit import bounded
 
 Rows = list[list[int]]
-RAGGED = "expected sequence of length|stack expects each tensor to be equal size"  # torch's errors
+# PyTorch's errors for rows of different lengths
+RAGGED = "expected sequence of length|expects each tensor to be equal size|must match the existing"
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -32,13 +33,25 @@ def padded(rows: Rows, pad_id: int, width: int | None = None) -> Tensor:
     return torch.tensor([(row + [pad_id] * width)[:width] for row in rows])
 
 
+def loses_ids(case: Case, results: Results) -> bool:
+    rows = zip(case.arguments["rows"], results["tokens"].tolist(), strict=True)
+    return not all(set(given) <= set(yours) for given, yours in rows)
+
+
+def fills_with_other_ids(case: Case, results: Results) -> bool:
+    rows = list(zip(case.arguments["rows"], results["tokens"].tolist(), strict=True))
+    filling = {id for given, yours in rows for id in yours[len(given) :]}
+    starts_right = all(yours[: len(given)] == given for given, yours in rows)
+    return starts_right and not filling <= {case.arguments["pad_id"]}
+
+
 MISTAKES = [
     Mistake(
         "pad-id-assumed",
-        "You pad with 0, whatever `pad_id` is. In many vocabularies 0 is a real token, and the "
-        "padding mask would not hide it.",
+        "You pad with a fixed number, such as 0, whatever `pad_id` is. In many vocabularies 0 is a "
+        "real token, and the padding mask would not hide it.",
         "subwords-batches",
-        models=[lambda rows, pad_id: padded(rows, 0)],
+        models=[lambda rows, _, fixed=fixed: padded(rows, fixed) for fixed in (0, 1, -1)],
     ),
     Mistake(
         "padded-in-front",
@@ -58,6 +71,17 @@ MISTAKES = [
             lambda rows, pad_id: padded(rows, pad_id, len(rows[-1])),
             lambda rows, pad_id: padded(rows, pad_id, min(map(len, rows))),
             lambda rows, pad_id: padded(rows, pad_id, len(max(rows))),
+            lambda rows, pad_id: padded(rows, pad_id)[:, :-1],
+            lambda rows, pad_id: padded(rows, pad_id, len(rows)),
+        ],
+    ),
+    Mistake(
+        "too-wide",
+        "Your rectangle is wider than the longest row, which should need no padding.",
+        "subwords-batches",
+        models=[
+            lambda rows, pad_id: padded(rows, pad_id, max(map(len, rows)) + 1),
+            lambda rows, pad_id: padded(rows, pad_id, max(map(max, rows))),
         ],
     ),
     Mistake(
@@ -78,6 +102,23 @@ MISTAKES = [
         ],
     ),
     Mistake(
+        "rows-missing",
+        "Your tensor holds only one of the rows. Look for a `return`, or a step that stores the "
+        "row, on the wrong side of the loop.",
+        "subwords-batches",
+        models=[
+            lambda rows, pad_id: padded(rows, pad_id)[:1],
+            lambda rows, pad_id: padded(rows, pad_id)[-1:],
+        ],
+    ),
+    Mistake(
+        "rows-end-to-end",
+        "You join the rows end to end, as `cat` and `extend` do. They should lie one under "
+        "another, along a new axis.",
+        "subwords-batches",
+        models=[lambda rows, pad_id: padded(rows, pad_id).flatten()],
+    ),
+    Mistake(
         "length-first",
         "You have a column for each sentence. That is a different convention: in this course the "
         "batch is the first axis.",
@@ -90,6 +131,20 @@ MISTAKES = [
         "are whole numbers. `torch.Tensor`, `zeros` and `ones` make floats unless told otherwise.",
         "subwords-batches",
         models=[lambda rows, pad_id: padded(rows, pad_id).float()],
+    ),
+    Mistake(
+        "ids-not-copied",
+        "The shape is right, but some rows do not hold their own ids. Check that your loop reaches "
+        "every row, and writes each into its own row alone.",
+        "subwords-batches",
+        sign=loses_ids,
+    ),
+    Mistake(
+        "filled-with-other-ids",
+        "The rows begin rightly, but what fills them out is not `pad_id`. A row's own ids go into "
+        "its first places only, and the padding into all the rest.",
+        "subwords-batches",
+        sign=fills_with_other_ids,
     ),
 ]
 

@@ -24,15 +24,20 @@ def cases(generator: Generator) -> list[Case]:
 
     weight = floats([[0, 10], [3, 20], [9, 60]])
     matrix, bias = normal(generator, count + 2, rows, columns), normal(generator, count + 2, rows)
+    counts = torch.tensor([10, 20, 60])
     flags = torch.tensor([[True, False], [True, False], [False, True]])
     return [
         case("mean", "three checkpoints", {"weight": weight}),
         case("mean", "three checkpoints in double precision", {"weight": weight.double()}),
+        # Of two checkpoints, the mean is exact however it is worked out.
+        case("mean", "two checkpoints in half precision", {"weight": weight[:2].half()}),
+        case("mean", "two checkpoints in bfloat16", {"weight": weight[:2].bfloat16()}),
         case("mean", "several entries", {"weight": matrix, "bias": bias, "gain": bias[:, 0]}),
         case("mean", "a single checkpoint", {"weight": matrix[:1], "bias": bias[:1]}),
         case("tied", "two names for one tensor", {"embedding": weight, "output": weight}),
         case("tied", "a tied matrix", {"embedding": matrix, "bias": bias, "output": matrix}),
-        case("whole", "a count of steps", {"weight": weight, "steps": torch.tensor([10, 20, 60])}),
+        case("whole", "a count of steps", {"weight": weight, "steps": counts}),
+        case("whole", "a count of 32 bits", {"weight": weight, "seen": counts.int()}),
         case("whole", "a boolean mask", {"weight": weight, "mask": flags}),
     ]
 
@@ -73,6 +78,35 @@ def is_added_twice(case: Case, results: Results) -> bool:
     return any(close(results["entry 'output'"], way, case.tolerance) for way in ways)
 
 
+def floats_only(checkpoints: list[Tensors]) -> Tensors:
+    means = each_entry(lambda stack: stack.sum(dim=0) / len(stack))(checkpoints)
+    return {
+        name: means[name] for name, entry in checkpoints[0].items() if entry.is_floating_point()
+    }
+
+
+def first_entry_only(checkpoints: list[Tensors]) -> Tensors:
+    return dict([*floats_only(checkpoints).items()][:1])
+
+
+def weights(case: Case) -> Tensor:
+    return torch.stack([each["weight"] for each in case.arguments["checkpoints"]])
+
+
+def skips_a_precision(case: Case, results: Results) -> bool:
+    if case.part != "mean" or (stack := weights(case)).dtype == torch.float32:
+        return False
+    return any(torch.equal(results["entry 'weight'"], each) for each in stack)
+
+
+def divides_by_another_number(case: Case, results: Results) -> bool:
+    if case.part != "mean":
+        return False
+    yours, right = results["entry 'weight'"].double(), weights(case).double().mean(dim=0)
+    is_parallel = close(yours / yours.norm(), right / right.norm(), 0.01)
+    return is_parallel and not close(yours, right, 0.01)
+
+
 MISTAKES = [
     Mistake(
         "summed",
@@ -89,13 +123,45 @@ MISTAKES = [
     ),
     Mistake(
         "first-counted-wrongly",
-        "The first checkpoint is in your sum twice, or not at all. Check what the sum starts from "
-        "and where your loop begins.",
+        "The first checkpoint or the last is in your sum twice, or not at all. Check what the sum "
+        "starts from, and where your loop begins and ends.",
         "training-averaging",
         models=[
             each_entry(lambda stack: (stack.sum(dim=0) + stack[0]) / len(stack)),
             each_entry(lambda stack: stack[1:].sum(dim=0) / len(stack)),
+            each_entry(lambda stack: (stack.sum(dim=0) + stack[-1]) / len(stack)),
+            each_entry(lambda stack: stack[:-1].sum(dim=0) / len(stack)),
+            each_entry(lambda stack: (stack[1:].sum(dim=0) + stack[-1]) / len(stack)),
         ],
+    ),
+    Mistake(
+        "one-checkpoint-only",
+        "Your result comes from a single checkpoint. Check that you add to the sum and do not "
+        "replace it, and that your test for floats can be true.",
+        "training-averaging",
+        models=[
+            each_entry(lambda stack: stack[0]),
+            each_entry(lambda stack: stack[-1]),
+            each_entry(lambda stack: stack[-1] / len(stack)),
+        ],
+    ),
+    Mistake(
+        "divided-inside-the-loop",
+        "You divide the running sum again after each checkpoint, so the early ones are divided "
+        "many times. Each should be divided once.",
+        "training-averaging",
+        models=[
+            each_entry(lambda stack: reduce(lambda old, new: (old + new) / len(stack), stack)),
+            each_entry(
+                lambda stack: reduce(lambda old, new: (old + new) / len(stack), stack, 0 * stack[0])
+            ),
+        ],
+    ),
+    Mistake(
+        "rounded-down",
+        "Your means are rounded down to whole numbers, as `//` does even with floats.",
+        "training-averaging",
+        models=[each_entry(lambda stack: stack.sum(dim=0) // len(stack))],
     ),
     Mistake(
         "mean-of-everything",
@@ -103,6 +169,41 @@ MISTAKES = [
         "across the checkpoints alone.",
         "training-averaging",
         models=[each_entry(lambda stack: stack.sum() / stack.numel())],
+    ),
+    Mistake(
+        "mean-along-another-axis",
+        "You average along one of the entry's own axes. The checkpoints need a new axis of their "
+        "own, which `stack` makes and `cat` does not, and the mean is along that one.",
+        "training-averaging",
+        models=[
+            each_entry(lambda stack: stack.double().mean(dim=1)),
+            each_entry(lambda stack: stack.double().mean(dim=-1)),
+            each_entry(lambda stack: torch.cat(list(stack.double())).mean(dim=0)),
+            each_entry(
+                lambda stack: stack.flatten(0, min(1, stack.dim() - 1)).double().mean(dim=0)
+            ),
+        ],
+    ),
+    Mistake(
+        "entries-missing",
+        "Some entries are missing from your result, and `load_state_dict` needs every name. Those "
+        "that do not hold floats belong in it too, and nothing should return before the last.",
+        "training-averaging",
+        models=[floats_only, first_entry_only],
+    ),
+    Mistake(
+        "precision-skipped",
+        "You average some kinds of float and copy the others. Models are also kept in 16 and in 64 "
+        "bits, and all of those are floats.",
+        "training-averaging",
+        sign=skips_a_precision,
+    ),
+    Mistake(
+        "wrong-divisor",
+        "Your sum is right, but you divide it by something other than the number of checkpoints.",
+        "training-averaging",
+        sign=divides_by_another_number,
+        models=[each_entry(lambda stack: stack.sum(dim=0) / (len(stack) - 1))],
     ),
     Mistake(
         "tied-added-twice",

@@ -58,7 +58,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Tensors:
     count = len(arguments["gradients"])
     clipped = answer(*arguments.values())
     if not (
-        isinstance(clipped, list | tuple)
+        isinstance(clipped, list)
         and len(clipped) == count
         and all(isinstance(each, Tensor) for each in clipped)
     ):
@@ -89,6 +89,27 @@ def divides_by_zero(case: Case, results: Tensors) -> bool:
     return all_zero and all(each.isnan().all() for each in results.values())
 
 
+def has_length(rule: Callable[[float, float], float] | None = None) -> Sign:
+    """Whether the direction is kept and the length is wrong, as a rule on the norm and limit says.
+
+    A wrong norm can also seem to be within the limit, so any rule allows unchanged gradients.
+    """
+
+    def sign(case: Case, results: Tensors) -> bool:
+        gradients, limit = case.arguments.values()
+        norm, length = (float(get_total_norm(each)) for each in (gradients, results.values()))
+        scaled = numbered([each * (length / norm) for each in gradients]) if norm else {}
+        lengths = [rule(norm, limit), norm] if rule and norm else [length]
+        return (
+            case.part == "long"
+            and close(results, scaled, case.tolerance)
+            and not close(length, limit, case.tolerance)
+            and any(close(length, each, case.tolerance) for each in lengths)
+        )
+
+    return sign
+
+
 MISTAKES = [
     Mistake(
         "each-tensor-alone",
@@ -112,6 +133,39 @@ MISTAKES = [
         sign=adds_the_norms,
     ),
     Mistake(
+        "never-clipped",
+        "The gradients come back as they were, although they are over the limit. Check what your "
+        "test or your `min` compares, and which way round, and that you return the scaled tensors.",
+        "training-adam",
+        sign=has_length(lambda norm, limit: norm),
+    ),
+    Mistake(
+        "root-missing",
+        "You use the sum of the squares as the length. The length is its square root.",
+        "training-adam",
+        sign=has_length(lambda norm, limit: limit / norm),
+    ),
+    Mistake(
+        "unit-length",
+        "You bring the vector to a length of 1. It should end with a length of `max_norm`.",
+        "training-adam",
+        sign=has_length(lambda norm, limit: 1.0),
+    ),
+    Mistake(
+        "factor-upside-down",
+        "Your factor is upside down, so a gradient that is too long gets longer.",
+        "training-adam",
+        sign=has_length(lambda norm, limit: norm**2 / limit),
+    ),
+    Mistake(
+        "length-mismeasured",
+        "You keep the direction, but do not end at the limit, so the length that you scale by is "
+        "not the vector's. Every number of every tensor goes into it, each squared by itself, and "
+        "nothing is averaged.",
+        "training-adam",
+        sign=has_length(),
+    ),
+    Mistake(
         "divided-by-zero",
         "You divide by the norm even when it is 0. Gradients that are all 0 are within the limit, "
         "so they should come back as they are.",
@@ -124,6 +178,13 @@ MISTAKES = [
         "You bring every gradient to the limit, even one that was shorter. Clipping only shortens.",
         "training-adam",
         sign=is_stretched,
+    ),
+    Mistake(
+        "shapes-differ",
+        "You join tensors that have different shapes. They line up as one long vector only when "
+        "each is flat.",
+        "training-adam",
+        error="stack expects each tensor|cannot be concatenated|must have same number of dim",
     ),
 ]
 

@@ -5,6 +5,7 @@ positions whose losses are written down, by arranging them in batches and shuffl
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -39,12 +40,15 @@ def cases(generator: Generator) -> list[Case]:
 
     # In a drawn batch, the mean of the sentences' means can be right by chance.
     uneven = torch.tensor([[0, 1], [2, 0]]), torch.arange(7).expand(2, 2, 7), picture("## #.")[0]
+    alone = torch.tensor(0), torch.arange(7), torch.tensor(True)
     even = "a pupil that gives each of four tokens 1/4"
     return [
         by_hand("plain", even, examples.EVEN),
         drawn("plain", "a batch", examples.VARIED, full),
         drawn("plain", "one sentence and no batch axis", examples.VARIED, full[0]),
         drawn("plain", "three leading axes", examples.VARIED, full.repeat(2, 1, 1)),
+        arranged("plain", "one token and no leading axis", examples.VARIED, *alone),
+        in_double_precision(by_hand("plain", "double precision", examples.EVEN)),
         by_hand("temperature", even, examples.EVEN_AND_WARM),
         drawn("temperature", "a batch at a high temperature", examples.HOT, full),
         drawn("temperature", "a batch at a low temperature", examples.COLD, full),
@@ -88,6 +92,12 @@ def arranged(
     return Case(part, description, arguments, expected, context, 1e-3, part == "training")
 
 
+def in_double_precision(case: Case) -> Case:
+    doubles = {name: case.arguments[name].double() for name in ("logits", "top_probs")}
+    expected = {"loss": (case.expected or {})["loss"].double()}
+    return replace(case, arguments={**case.arguments, **doubles}, expected=expected)
+
+
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     """The teacher's probabilities take no gradient, so an answer may work in place on a copy."""
     return returns("loss")(answer, {**arguments, "top_probs": arguments["top_probs"].detach()})
@@ -121,6 +131,10 @@ def is_poisoned(case: Case, results: Results) -> bool:
     return case.part == "padding" and not results["loss"].isfinite()
 
 
+def is_capped(case: Case, results: Results) -> bool:
+    return case.part == "extreme" and bool(0 < results["loss"] < (case.expected or {})["loss"])
+
+
 MISTAKES = [
     Mistake(
         "reversed",
@@ -128,6 +142,13 @@ MISTAKES = [
         "the wanted probability, which here is the teacher's.",
         "training-smoothing",
         sign=gives_the_loss_of("reversed"),
+    ),
+    Mistake(
+        "sign-flipped",
+        "Your loss has the wrong sign. A divergence is never negative: the pupil's logarithm is "
+        "taken from the teacher's.",
+        "training-smoothing",
+        sign=is_off_by(lambda **_: -1),
     ),
     Mistake(
         "cross-entropy",
@@ -144,6 +165,35 @@ MISTAKES = [
         sign=gives_the_loss_of("rest-left-out"),
     ),
     Mistake(
+        "logarithm-missing",
+        "You use probabilities where their logarithms belong. `softmax` takes logarithms, as does "
+        "the first argument of `kl_div`, and the teacher's numbers are plain probabilities.",
+        "training-smoothing",
+        sign=gives_the_loss_of("logarithm-missing"),
+    ),
+    Mistake(
+        "pupils-own-tokens",
+        "You take the pupil's own likeliest tokens. The two models are compared on the same "
+        "outcomes, which are the tokens in `top_ids`.",
+        "training-smoothing",
+        sign=gives_the_loss_of("pupils-own-tokens"),
+    ),
+    Mistake(
+        "rest-miscounted",
+        "The pupil's last outcome is wrong. It is the sum of the probabilities of all the tokens "
+        "that are not listed, and of no others. A listed token adds nothing only if its logarithm "
+        "is set to -inf.",
+        "training-smoothing",
+        sign=gives_the_loss_of("rest-miscounted"),
+    ),
+    Mistake(
+        "listed-logits-not-normalised",
+        "You mix raw logits with log-probabilities. The softmax over the whole vocabulary comes "
+        "first, and then every outcome is taken from its result.",
+        "training-smoothing",
+        sign=gives_the_loss_of("raw-logits"),
+    ),
+    Mistake(
         "mean-over-outcomes",
         "You average over the k + 1 outcomes, as `kl_div` does unless told otherwise. A position's "
         "divergence is a sum over them.",
@@ -154,7 +204,9 @@ MISTAKES = [
         "summed",
         "You add up the positions' losses and do not divide by the number of real tokens.",
         "training-batch-loss",
-        sign=is_off_by(lambda real, **_: real.sum(), lambda real, **_: real.sum() / len(real)),
+        sign=is_off_by(
+            lambda real, **_: real.sum(), lambda real, **_: real.sum() / len(torch.atleast_1d(real))
+        ),
     ),
     Mistake(
         "factor-missing",
@@ -162,7 +214,10 @@ MISTAKES = [
         "Softening shrinks the gradient, and that factor makes up for it.",
         "training-cross-entropy",
         sign=is_off_by(
-            lambda temperature, **_: temperature**-2, lambda temperature, **_: 1 / temperature
+            lambda temperature, **_: temperature**-2,
+            lambda temperature, **_: 1 / temperature,
+            lambda temperature, **_: temperature**-4,
+            lambda temperature, **_: 2 / temperature,
         ),
     ),
     Mistake(
@@ -171,6 +226,20 @@ MISTAKES = [
         "a pupil that agrees with its teacher is pushed away from it.",
         "softmax",
         sign=gives_the_loss_of("not-both-softened"),
+    ),
+    Mistake(
+        "temperature-inverted",
+        "You raise probabilities to the power T, so a high temperature sharpens them. The power is "
+        "1/T, for the teacher and the pupil alike.",
+        "softmax",
+        sign=gives_the_loss_of("temperature-inverted"),
+    ),
+    Mistake(
+        "not-rescaled",
+        "After the power of 1/T, a set of probabilities no longer adds up to 1, and you leave one "
+        "or both like that. Each has to be rescaled.",
+        "softmax",
+        sign=gives_the_loss_of("not-rescaled"),
     ),
     Mistake(
         "softened-before-merging",
@@ -205,6 +274,37 @@ MISTAKES = [
         "logarithm is an ordinary number.",
         "softmax",
         sign=overflows,
+    ),
+    Mistake(
+        "probabilities-floored",
+        "Ordinary logits work, but with large ones your loss is too small, as when a small "
+        "constant keeps the probabilities from 0. That leaves no gradient where the pupil is most "
+        "wrong. Stay with logarithms throughout.",
+        "softmax",
+        sign=is_capped,
+    ),
+    Mistake(
+        "last-outcome-lacks-an-axis",
+        "You join or combine tensors with different numbers of axes. A sum over the last axis "
+        "removes that axis unless you keep it.",
+        "training-smoothing",
+        error="Tensors must have same number of dimensions|zero-dimensional tensor",
+    ),
+    Mistake(
+        "nan-on-ordinary-inputs",
+        "Your loss is NaN on ordinary inputs. Either your mask keeps no position, or you take the "
+        "logarithm of a negative number. Keep track of which tensors are logarithms already: "
+        "`kl_div` takes the pupil's logarithms, and then the teacher's probabilities.",
+        "training-smoothing",
+        sign=lambda case, results: case.part == "plain" and bool(results["loss"].isnan()),
+    ),
+    Mistake(
+        "positions-mixed",
+        "One position by itself is right, and several together are not. A sum or a softmax that "
+        "belongs to the last axis may be running over the positions, or the mean may not be over "
+        "all of them.",
+        "training-smoothing",
+        sign=lambda case, results: case.part == "plain" and case.arguments["real"].numel() > 1,
     ),
 ]
 

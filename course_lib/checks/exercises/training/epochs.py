@@ -4,7 +4,7 @@ The check supplies a step that only takes notes, so that a fault in the student'
 nothing here.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,7 +16,13 @@ from course_lib.checks.forms import WrongForm, as_data, kind_of
 from course_lib.checks.inputs import sizes
 from course_lib.checks.values import close
 
-PAPER = {"betas": [0.9, 0.98], "eps": 1e-9, "weight_decay": 0.0, "amsgrad": False}
+PAPER: Results = {
+    "betas": [0.9, 0.98],
+    "eps": 1e-9,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 DEFAULTS = {"betas": [0.9, 0.999], "eps": 1e-8}
 DEFAULT_RATE = 0.001
 
@@ -56,13 +62,18 @@ def run_of(part: str, batches: int, epochs: int) -> Case:
 
 
 class NoteTaker:
-    """Stands in for a training step."""
+    """Stands in for a training step, and for the schedule."""
 
     def __init__(self, model: nn.Module) -> None:
         self.model = model
         self.order: list[int] = []
         self.rates: list[float] = []
         self.optimisers: list[Optimizer] = []
+        self.asked_for_step_0 = False
+
+    def rate(self, step: int) -> float:
+        self.asked_for_step_0 |= step < 1
+        return rate(step)
 
     def __call__(
         self, model: nn.Module, optimiser: Optimizer, source: Tensor, target: Tensor
@@ -88,16 +99,14 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     model.register_buffer("table", torch.ones(1))  # in a state dictionary, but no parameter
     notes = NoteTaker(model)
     batches = [(torch.full((1, 1), n), torch.full((1, 2), n)) for n in range(arguments["batches"])]
-    returned = answer(model, batches, arguments["epochs"], rate, notes)
+    returned = answer(model, batches, arguments["epochs"], notes.rate, notes)
     if not (isinstance(returned, tuple | list) and len(returned) == 2):
         raise WrongForm(
             f"Your code should return (losses, checkpoints), but it returned {kind_of(returned)}."
         )
-    if not notes.optimisers:
-        raise WrongForm("Your code never called `take_step` on this model.")
     losses, checkpoints = returned
-    group = notes.optimisers[0].param_groups[0]
-    loadable = isinstance(checkpoints, list | tuple) and all(
+    group = notes.optimisers[0].param_groups[0] if notes.optimisers else PAPER
+    loadable = isinstance(checkpoints, list) and all(
         isinstance(each, Mapping) and each.keys() == model.state_dict().keys()
         for each in checkpoints
     )
@@ -107,6 +116,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
         SETTINGS: {name: group[name] for name in PAPER},
         WEIGHTS: [each["weight"].item() for each in checkpoints] if loadable else [],
         "loadable": loadable,
+        "asked for step 0": notes.asked_for_step_0,
         "losses": as_data(losses, list[float]),
         "optimisers": len(set(notes.optimisers)),
         "stepped in the loop": any(optimiser.state for optimiser in notes.optimisers),
@@ -122,9 +132,26 @@ def leaves_one_optimiser_to_the_step(case: Case, results: Results) -> Failure | 
     return None
 
 
+def has_the_papers_settings(case: Case, results: Results) -> Failure | None:
+    """Results hold the betas as a list, so this turns them back for the student to read."""
+    if case.part != "loop" or close(results[SETTINGS], PAPER, case.tolerance):
+        return None
+    evidence = {
+        f"{whose} settings": settings | {"betas": tuple(settings["betas"])}
+        for whose, settings in [("expected", PAPER), ("your", results[SETTINGS])]
+    }
+    return Failure("Your optimiser does not have the paper's settings.", evidence)
+
+
+def counts_from_1(case: Case, results: Results) -> Failure | None:
+    if case.part == "rates" and results["asked for step 0"]:
+        return Failure("Steps count from 1, but your code calls `rate(0)`.")
+    return None
+
+
 def keeps_state_dictionaries(case: Case, results: Results) -> Failure | None:
     if case.part == "kept" and not results["loadable"]:
-        statement = "Each checkpoint should be a dictionary with all the names of `state_dict()`."
+        statement = "The checkpoints should be a list of dictionaries, as `state_dict()` gives."
         return Failure(statement, {"the names, of a parameter and a buffer": ["weight", "table"]})
     return None
 
@@ -144,7 +171,7 @@ def rates_follow(*rules: Callable[[int, int], float]) -> Sign:
 
 def is_set_late(case: Case, results: Results) -> bool:
     """The first step has the rate that Adam was made with, and each other its predecessor's."""
-    first, *later = results[RATES]
+    first, *later = results[RATES] or [0]
     late = rates_follow(lambda done, _: rate(done) if done else first)
     return bool(later and first) and late(case, results)
 
@@ -156,6 +183,28 @@ def keeps_a_default(case: Case, results: Results) -> bool:
 def shares_the_weights(case: Case, results: Results) -> bool:
     batches, epochs = case.arguments.values()
     return case.part == "kept" and results[WEIGHTS] == [batches * epochs] * epochs
+
+
+def follows(part: str, name: str, *rules: Callable[[int, int], Sequence[float]]) -> Sign:
+    """A rule takes the numbers of batches and of epochs, and gives the result called `name`."""
+
+    def sign(case: Case, results: Results) -> bool:
+        is_wrong = case.part == part and results[name] != (case.expected or {})[name]
+        return is_wrong and any(
+            results[name] == list(rule(*case.arguments.values())) for rule in rules
+        )
+
+    return sign
+
+
+def mislays_losses(case: Case, results: Results) -> bool:
+    is_in_order = case.part == "loop" and results[ORDER] == (case.expected or {})[ORDER]
+    return is_in_order and len(results["losses"]) != len(results[ORDER])
+
+
+def reorders_batches(case: Case, results: Results) -> bool:
+    right = (results | (case.expected or {}))[ORDER]
+    return results[ORDER] != right and sorted(results[ORDER]) == sorted(right)
 
 
 MISTAKES = [
@@ -171,6 +220,67 @@ MISTAKES = [
         "Adam still has PyTorch's default for `betas` or `eps`. The paper's values are different.",
         "training-adam",
         sign=keeps_a_default,
+    ),
+    Mistake(
+        "other-settings",
+        "Your optimiser's settings are not the paper's. Check the order of the betas and the size "
+        "of `eps`, and note that `AdamW` adds weight decay unless told not to.",
+        "training-adam",
+        sign=lambda case, results: bool(has_the_papers_settings(case, results)),
+    ),
+    Mistake(
+        "stepped-twice",
+        "You step the optimiser yourself, although `take_step` has made the whole update, so a "
+        "gradient is applied twice.",
+        "training-loop",
+        sign=lambda case, results: case.part == "loop" and results["stepped in the loop"],
+    ),
+    Mistake(
+        "epochs-miscounted",
+        "You go through the batches the wrong number of times. Check where the loop over the "
+        "epochs starts and ends, and that nothing returns from inside it.",
+        "training-loop",
+        sign=follows(
+            "loop",
+            ORDER,
+            lambda batches, epochs: [*range(batches)] * (epochs - 1),
+            lambda batches, epochs: [*range(batches)] * (epochs + 1),
+            lambda batches, epochs: range(batches),
+        ),
+    ),
+    Mistake(
+        "step-never-taken",
+        "You never call `take_step`, so nothing is trained. It makes the whole update for a batch.",
+        "training-loop",
+        sign=lambda case, results: not results[ORDER],
+    ),
+    Mistake(
+        "batches-miscounted",
+        "An epoch does not take exactly one step for each batch. Check the ends of the inner loop, "
+        "and that it calls `take_step` once.",
+        "training-loop",
+        sign=follows(
+            "loop",
+            ORDER,
+            lambda batches, epochs: [*range(1, batches)] * epochs,
+            lambda batches, epochs: [*range(batches - 1)] * epochs,
+            lambda batches, epochs: [batches - 1] * epochs,
+            lambda batches, epochs: sorted([*range(batches)] * 2) * epochs,
+        ),
+    ),
+    Mistake(
+        "batches-reordered",
+        "You take the batches in another order. Here each epoch goes through all of them once, as "
+        "they are given.",
+        "training-loop",
+        sign=reorders_batches,
+    ),
+    Mistake(
+        "losses-not-per-step",
+        "The steps are right, but your list does not have one loss for each. It lasts for the "
+        "whole run, and grows at every step and not at every epoch.",
+        "training-loop",
+        sign=mislays_losses,
     ),
     Mistake(
         "rate-never-set",
@@ -226,11 +336,68 @@ MISTAKES = [
         sign=is_set_late,
     ),
     Mistake(
+        "rate-of-step-0",
+        "You ask for the rate of step 0, perhaps to make the optimiser. Steps count from 1, and "
+        "the paper's formula would divide by zero there.",
+        "training-schedule",
+        sign=lambda case, results: bool(counts_from_1(case, results)),
+    ),
+    Mistake(
         "checkpoints-not-copied",
         "Every checkpoint holds the final weights. The tensors in a `state_dict()` share their "
         "memory with the model, so they go on changing as it trains.",
         "training-loop",
         sign=shares_the_weights,
+    ),
+    Mistake(
+        "checkpoints-at-other-times",
+        "You keep checkpoints at the wrong moments. There is one for each epoch, taken after its "
+        "last step, so look at which loop that line is in, and where.",
+        "training-loop",
+        sign=follows(
+            "kept",
+            WEIGHTS,
+            lambda batches, epochs: range(1, batches * epochs + 1),
+            lambda batches, epochs: range(0, batches * epochs, batches),
+            lambda batches, epochs: range(0, batches * epochs + 1, batches),
+            lambda batches, epochs: [batches * epochs],
+            lambda batches, epochs: [batches * epochs] * batches * epochs,
+        ),
+    ),
+    Mistake(
+        "not-state-dictionaries",
+        "What you keep is not a copy of `state_dict()`. That is a dictionary with the buffers as "
+        "well as the parameters, and it is what `load_state_dict` takes.",
+        "training-loop",
+        sign=lambda case, results: case.part == "kept" and not results["loadable"],
+        error="'collections.OrderedDict' object has no attribute",
+    ),
+    Mistake(
+        "groups-are-a-list",
+        "`param_groups` is a list, with a dictionary for each group of parameters. The rate is in "
+        "those dictionaries.",
+        "training-loop",
+        error="list indices must be integers or slices, not str",
+    ),
+    Mistake(
+        "function-for-rate",
+        "You give Adam the function `rate` itself. It needs a number, which is what that function "
+        "returns for a step.",
+        "training-schedule",
+        error="(instances of 'float' and|real number, not) 'method'",
+    ),
+    Mistake(
+        "step-called-wrongly",
+        "`take_step` takes four arguments: the model, the optimiser, and a batch's source and "
+        "target, in that order.",
+        "training-loop",
+        error=r"NoteTaker.__call__\(\)|The step needs (the model|a batch)",
+    ),
+    Mistake(
+        "results-swapped",
+        "You return the checkpoints first. The losses come first, and then the checkpoints.",
+        "training-loop",
+        error="[dD]ict in place of a float",
     ),
 ]
 
@@ -243,6 +410,11 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=run,
-    properties=[leaves_one_optimiser_to_the_step, keeps_state_dictionaries],
+    properties=[
+        leaves_one_optimiser_to_the_step,
+        has_the_papers_settings,
+        counts_from_1,
+        keeps_state_dictionaries,
+    ],
     mistakes=MISTAKES,
 )

@@ -67,6 +67,12 @@ def counts_ids_above_0(logits: Tensor, targets: Tensor, pad_id: int, smoothing: 
     return total / targets.count_nonzero()
 
 
+def on_axis_2(logits: Tensor, targets: Tensor, pad_id: int, smoothing: float) -> Tensor:
+    log_probs = logits.log_softmax(dim=2)
+    right = log_probs.gather(2, targets.unsqueeze(2)).squeeze(2)
+    return -((1 - smoothing) * right + smoothing * log_probs.mean(dim=2))[targets != pad_id].mean()
+
+
 def floored(logits: Tensor, floor: float) -> Tensor:
     return (logits.softmax(dim=-1) + floor).log()
 
@@ -76,6 +82,19 @@ def overflows(case: Case, results: Tensors) -> bool:
 
 
 OTHER_SPREADS = [over_wrong_tokens, over_real_tokens, over_real_wrong_tokens]
+
+
+def spreading(scores: Callable[[Tensor], Tensor]) -> Answer:
+    """A loss whose smoothing term averages something other than the log-probabilities."""
+
+    def loss(logits: Tensor, targets: Tensor, pad_id: int, smoothing: float) -> Tensor:
+        spread = -scores(logits).mean(dim=-1)[targets != pad_id].mean()
+        return (1 - smoothing) * label_smoothed_loss(
+            logits, targets, pad_id, 0
+        ) + smoothing * spread
+
+    return loss
+
 
 MISTAKES = [
     Mistake(
@@ -104,7 +123,10 @@ MISTAKES = [
         "Your softmax runs over the positions or the batch. The tokens of the vocabulary are what "
         "compete for probability, and they lie along the last axis.",
         "training-cross-entropy",
-        models=[variant(log_probs=partial(torch.log_softmax, dim=dim)) for dim in (0, 1)],
+        models=[
+            *[variant(log_probs=partial(torch.log_softmax, dim=dim)) for dim in (0, 1)],
+            variant(log_probs=lambda logits: logits.flatten(0, -2).log_softmax(0).view_as(logits)),
+        ],
     ),
     Mistake(
         "sign-flipped",
@@ -119,6 +141,33 @@ MISTAKES = [
         "grows with the length of the sentences.",
         "training-batch-loss",
         models=[variant(mean=lambda losses, real: losses[real].sum())],
+    ),
+    Mistake(
+        "not-averaged",
+        "You return several losses. The result is one number, the mean over all the real tokens.",
+        "training-batch-loss",
+        models=[
+            variant(mean=lambda losses, real: losses * real),
+            variant(mean=lambda losses, real: losses[real]),
+            variant(mean=lambda losses, real: losses.mean(dim=-1)),
+        ],
+    ),
+    Mistake(
+        "losses-broadcast",
+        "Your losses keep the axis of size 1 that `gather` leaves, so they broadcast against a "
+        "tensor that lacks it, and every position is paired with every other.",
+        "training-batch-loss",
+        models=[variant(mean=lambda losses, real: (losses[..., None] * real).sum() / real.sum())],
+    ),
+    Mistake(
+        "mask-inverted",
+        "Your mask picks out the padding where it should pick the real tokens. With no padding, "
+        "that leaves nothing to add up or to divide by.",
+        "training-batch-loss",
+        models=[
+            variant(mean=lambda losses, real: losses[~real].mean()),
+            variant(mean=lambda losses, real: losses.sum() / (~real).sum()),
+        ],
     ),
     Mistake(
         "divided-by-sentences",
@@ -162,6 +211,20 @@ MISTAKES = [
         "that is taken away and spread.",
         "training-smoothing",
         models=[variant(lambda right, pad_id, share: evenly(right, pad_id, 1 - share))],
+    ),
+    Mistake(
+        "smoothing-subtracted",
+        "Your smoothing term has the wrong sign. It is a cross-entropy too, so its logarithms need "
+        "the same minus as the right token's.",
+        "training-smoothing",
+        models=[spreading(lambda logits: -logits.log_softmax(dim=-1))],
+    ),
+    Mistake(
+        "smoothing-without-log-softmax",
+        "Your smoothing term averages the logits or the probabilities. Like the right token's "
+        "term, it is made of log-probabilities.",
+        "training-smoothing",
+        models=[spreading(lambda logits: logits), spreading(partial(torch.softmax, dim=-1))],
     ),
     Mistake(
         "targets-do-not-sum-to-1",
@@ -254,5 +317,35 @@ MISTAKES = [
         "Teacher forcing gives the loss a slice of the targets.",
         "training-batch-loss",
         error=r"view size is not compatible",
+    ),
+    Mistake(
+        "classes-on-the-last-axis",
+        "`cross_entropy` and `nll_loss` look for the vocabulary on the second axis, and here it is "
+        "on the last. They need a row of logits for each token.",
+        "training-batch-loss",
+        error="Expected target size|size mismatch .got input",
+    ),
+    Mistake(
+        "index-lacks-an-axis",
+        "`gather` and `scatter` need an index with as many axes as the logits, and the targets "
+        "have one fewer.",
+        "training-batch-loss",
+        error="Index tensor must have the same number of dimensions",
+    ),
+    Mistake(
+        "three-axes-assumed",
+        "You count on a particular number of axes. There can be any number before the "
+        "vocabulary's, so count from the end.",
+        "training-batch-loss",
+        models=[on_axis_2],
+        error=r"values to unpack \(expected [23]|Dimension out of range",
+    ),
+    Mistake(
+        "shapes-do-not-line-up",
+        "You combine tensors whose shapes do not line up. The losses and the mask both have the "
+        "shape of `targets`, so the vocabulary's axis, and no other, has to be gone before they "
+        "meet.",
+        "training-batch-loss",
+        error="shape of the mask|The size of tensor a",
     ),
 ]

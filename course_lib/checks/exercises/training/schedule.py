@@ -1,12 +1,14 @@
 """Rebuild: the paper's learning rate, which warms up and then decays."""
 
 import math
+from collections.abc import Callable
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
-from course_lib.checks.forms import returns_data
+from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.forms import as_float
 from course_lib.checks.inputs import sizes
+from course_lib.checks.values import close
 from course_lib.training import learning_rate
 
 
@@ -43,6 +45,30 @@ def gives_a_neighbours_rate(case: Case, results: Results) -> bool:
     return case.part == "curve" and alike  # which has a width of 1
 
 
+def falling_as(power: float, factor: float) -> Answer:
+    return lambda t, d, warm: factor * min(t / warm, 1) * (d * max(t, warm)) ** power
+
+
+def is_past_the_peak(case: Case, results: Results) -> bool:
+    return case.part == "curve" and case.arguments["step"] >= case.arguments["warmup_steps"]
+
+
+def is_before_the_peak(case: Case, results: Results) -> bool:
+    step, _, warm = case.arguments.values()
+    is_only_rounded = close(results["rate"], learning_rate(**case.arguments), 0.01)
+    return case.part == "curve" and step <= warm and not is_only_rounded
+
+
+def misplaces_the_width(case: Case, results: Results) -> bool:
+    step, d_model, warm = case.arguments.values()
+    pieces = [step**-0.5, step * warm**-1.5]
+    rates = [piece * d_model**power for piece in pieces for power in (-1, -0.5, 0, 0.5, 1)]
+    return case.part == "width" and any(close(results["rate"], each, 1e-6) for each in rates)
+
+
+WRONG_FALLS: list[Callable[[int], float]] = [lambda t: t**-1 / 2, lambda t: 1 / t]
+
+
 MISTAKES = [
     Mistake(
         "off-by-one",
@@ -66,8 +92,9 @@ MISTAKES = [
     ),
     Mistake(
         "max-for-min",
-        "You take the larger of the two terms, so your rate starts at its boldest, dips, and then "
-        "climbs for ever. The schedule follows whichever term is smaller.",
+        "You follow the larger of the two terms, so your rate starts at its boldest, dips, and "
+        "then climbs for ever. The straight line comes first, and at every step the schedule is "
+        "the smaller of the two.",
         "training-schedule",
         models=[lambda t, d, warm: d**-0.5 * max(t**-0.5, t * warm**-1.5)],
     ),
@@ -120,6 +147,36 @@ MISTAKES = [
         models=[lambda t, d, warm: min(t / warm, 1) / math.sqrt(d * t)],
     ),
     Mistake(
+        "whole-number-division",
+        "Your rate is 0 all through the warm-up, as happens when `//` rounds the share of the "
+        "warm-up down to a whole number.",
+        "training-schedule",
+        models=[lambda t, d, warm: learning_rate(t, d, warm) * (t >= warm)],
+    ),
+    Mistake(
+        "climb-upside-down",
+        "Your rate falls during the warm-up. The share of the peak is the steps taken over the "
+        "steps of the warm-up, and not the other way up.",
+        "training-schedule",
+        models=[lambda t, d, warm: learning_rate(max(t, warm), d, warm) * max(warm / t, 1)],
+    ),
+    Mistake(
+        "wrong-power",
+        "One of your powers is wrong, or covers the wrong factors. The fall is 1 over a square "
+        "root, which is a power of -0.5, and Python works out a power before it multiplies or "
+        "divides.",
+        "training-schedule",
+        models=[
+            *[
+                falling_as(power, factor)
+                for power, factor in [(-1, 1), (-1, 0.5), (-1, 2), (0.5, 1), (-2, 1)]
+            ],
+            *(lambda t, d, warm, fall=fall: min(fall(t), t * warm**-1.5) for fall in WRONG_FALLS),
+            lambda t, d, warm: min(t**-0.5, (t * warm) ** -1.5),
+            lambda t, d, warm: min(t**-0.5, warm * t**-1.5),
+        ],
+    ),
+    Mistake(
         "sizes-assumed",
         "You use the paper's width of 512 or its 4,000 steps of warm-up in place of an argument.",
         "training-schedule",
@@ -160,13 +217,53 @@ MISTAKES = [
         "training-schedule",
         error=r"(min|minimum|sqrt|rsqrt)\(\).*(must be Tensor|invalid combination of arguments)",
     ),
+    Mistake(
+        "negative-rate",
+        "Your rate is negative, which would send the model uphill. The formula's minus signs are "
+        "in its exponents, so look for a `*` that should be `**`.",
+        "training-schedule",
+        sign=lambda case, results: results["rate"] < 0,
+    ),
+    Mistake(
+        "width-in-one-piece",
+        "With a width of 1 your rates are right, so `d_model` is missing from one piece, or enters "
+        "it wrongly. Both pieces are divided by its square root.",
+        "training-schedule",
+        sign=misplaces_the_width,
+    ),
+    Mistake(
+        "fall-is-wrong",
+        "Your climb is right, and the piece after the peak is not. There the whole product of the "
+        "width and the step is under the root, and the step counts from the start of training.",
+        "training-schedule",
+        sign=is_past_the_peak,
+    ),
+    Mistake(
+        "climb-is-wrong",
+        "Your falling piece is right, and the climb is not. It is a straight line through 0, whose "
+        "height at `warmup_steps` is what the falling piece gives at that step.",
+        "training-schedule",
+        sign=is_before_the_peak,
+    ),
+    Mistake(
+        "caret-for-power",
+        "In Python `^` is not a power. It is the exclusive or of two whole numbers.",
+        "training-schedule",
+        error=r"unsupported operand type\(s\) for \^",
+    ),
+    Mistake(
+        "tensor-for-float",
+        "You return a tensor, and the rate is a plain float. No tensor is needed here.",
+        "training-schedule",
+        error="a tensor in place of a float",
+    ),
 ]
 
 EXERCISE = Exercise(
     name="learning_rate",
     parts={"curve": Part("the rise and the fall", 4), "width": Part("the model's width", 1)},
     cases=cases,
-    run=returns_data("rate", float),
+    run=lambda answer, arguments: {"rate": as_float(answer(*arguments.values()))},
     reference=learning_rate,
     mistakes=MISTAKES,
     forbidden=["learning_rate", "scheduled_rate"],

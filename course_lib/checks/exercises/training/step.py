@@ -11,8 +11,9 @@ from torch.optim import SGD, Optimizer
 
 from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
 from course_lib.checks.exercises.training import loss_mistakes
-from course_lib.checks.forms import WrongForm, as_data
+from course_lib.checks.forms import WrongForm, as_float
 from course_lib.checks.inputs import normal, sizes
+from course_lib.checks.values import close
 from course_lib.training import label_smoothed_loss
 
 WHOLE, BUT_LAST, BUT_FIRST = slice(None), slice(None, -1), slice(1, None)
@@ -84,7 +85,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
 def plain_loss(returned: object) -> float:
     if isinstance(returned, Tensor) and returned.requires_grad:
         raise WrongForm("Your code should return a float, but it returned a tensor with a graph.")
-    return as_data(returned, float)
+    return as_float(returned)
 
 
 def take_step(
@@ -124,10 +125,12 @@ def in_the_loss() -> list[Mistake]:
     """The first exercise's mistakes, made by a step that calls that answer or has its own loss."""
     # The step has its own words for these, since here the call may be at fault and not the loss.
     in_the_call = {"shifted-in-the-loss", "smoothing-ignored", "smoothing-of-0.1", "pad-id-assumed"}
+    out_of_reach = {"three-axes-assumed"}  # its errors have other causes here
     return [
         replace(mistake, models=[partial(take_step, find_loss=each) for each in mistake.models])
         for mistake in loss_mistakes.MISTAKES
-        if mistake.name not in in_the_call and not mistake.sign  # a sign reads the loss's results
+        if mistake.name not in in_the_call | out_of_reach
+        and not mistake.sign  # a sign reads the loss's results
     ]
 
 
@@ -149,6 +152,36 @@ def leaves_the_model_unchanged(case: Case, results: Results) -> bool:
     return torch.equal(results["updated table"], case.arguments["table"])
 
 
+def reporting_afterwards(
+    model: nn.Module, optimiser: Optimizer, source: Tensor, target: Tensor, *settings: Any
+) -> float:
+    take_step(model, optimiser, source, target, *settings)
+    return label_smoothed_loss(model(source, target[:, :-1]), target[:, 1:], *settings).item()
+
+
+def cutting_the_source(kept: slice) -> Answer:
+    return lambda model, optimiser, source, *rest: take_step(
+        model, optimiser, source[:, kept], *rest
+    )
+
+
+def swapping_the_settings(*arguments: Any) -> float:
+    *inputs, pad_id, smoothing = arguments
+    return take_step(*[*inputs, smoothing, pad_id])
+
+
+def moves_by_another_amount(case: Case, results: Results) -> bool:
+    """Whether the loss is right, and the update has the right direction but not the right size."""
+    right = run(take_step, case.arguments)
+    yours, wanted = (each["updated table"] - case.arguments["table"] for each in (results, right))
+    return (
+        case.part == "one"
+        and close(results["losses"], right["losses"], case.tolerance)
+        and not close(yours, wanted, case.tolerance)
+        and close(yours / yours.norm(), wanted / wanted.norm(), 1e-3)
+    )
+
+
 MISTAKES = [
     Mistake(
         "targets-not-shifted",
@@ -165,6 +198,34 @@ MISTAKES = [
         models=[partial(take_step, reads=BUT_FIRST, predicts=BUT_LAST)],
     ),
     Mistake(
+        "one-side-shifted",
+        "Your logits and your targets do not have the same positions. The model gives a row of "
+        "logits for each id in its second argument, which is the target without its last token, "
+        "and each row is marked against the token that follows.",
+        "encdec-teacher-forcing",
+        models=[partial(take_step, reads=WHOLE), partial(take_step, predicts=WHOLE)],
+        error="Size does not match at dimension 1|Expected input batch_size"
+        "|no larger than self|shape of the mask|size of tensor a .* dimension 1",
+    ),
+    Mistake(
+        "token-never-predicted",
+        "Your slices leave out a token that should be predicted. Every token after the start token "
+        "is, from the first word to the end token.",
+        "encdec-teacher-forcing",
+        models=[  # with no token left to predict, one loss gives 0 and the other NaN
+            partial(take_step, reads=reads, predicts=predicts, find_loss=loss)
+            for reads, predicts in [(slice(None, -2), slice(1, -1)), (slice(1, -1), slice(2, None))]
+            for loss in (label_smoothed_loss, loss_mistakes.variant())
+        ],
+    ),
+    Mistake(
+        "source-shifted",
+        "You cut a token off the source. The encoder reads all of it, and only the target is "
+        "shifted.",
+        "encdec-teacher-forcing",
+        models=[cutting_the_source(BUT_LAST), cutting_the_source(BUT_FIRST)],
+    ),
+    Mistake(
         "shifted-along-the-batch",
         "Your slice drops a sentence from the batch. The shift is along the positions, which are "
         "the second axis.",
@@ -174,13 +235,15 @@ MISTAKES = [
     *in_the_loss(),
     Mistake(
         "settings-not-passed-on",
-        "Your loss ignores the `pad_id` or the `smoothing` that the step was given.",
+        "Your loss does not get the `pad_id` and the `smoothing` that the step was given, each in "
+        "its own place.",
         "training-loop",
         models=[
             with_fixed(pad_id=0),
             with_fixed(smoothing=0.0),
             with_fixed(smoothing=0.1),
             with_fixed(pad_id=0, smoothing=0.1),
+            swapping_the_settings,
         ],
     ),
     Mistake(
@@ -191,11 +254,25 @@ MISTAKES = [
         models=[partial(take_step, clears=False)],
     ),
     Mistake(
+        "loss-after-the-update",
+        "The update is right, but you run the model again and return the loss after it. The caller "
+        "wants the loss that the update was made from.",
+        "training-loop",
+        models=[reporting_afterwards],
+    ),
+    Mistake(
         "no-update",
         "The parameters have not moved. An update needs a backward pass and then a step of the "
         "optimiser, with nothing clearing the gradients in between.",
         "training-loop",
         sign=leaves_the_model_unchanged,
+    ),
+    Mistake(
+        "optimiser-not-stepped-once",
+        "The parameters move, but not by exactly one step of the optimiser that you were given. "
+        "That one holds the rate and the running averages, so no other will do.",
+        "training-loop",
+        sign=lambda case, results: results["optimiser steps"] != case.arguments["steps"],
     ),
     Mistake(
         "left-in-eval-mode",
@@ -205,11 +282,31 @@ MISTAKES = [
         sign=lambda case, results: results["ran in eval mode"],
     ),
     Mistake(
+        "gradient-rescaled",
+        "The loss is right, but your update is too large or too small. The gradient is that of "
+        "this one loss, taken once, with no clipping or scaling.",
+        "training-loop",
+        sign=moves_by_another_amount,
+    ),
+    Mistake(
         "loss-keeps-its-graph",
         "You return the loss with its graph attached, so a list of losses would hold on to part of "
         "every step's computation. The caller needs only the number.",
         "training-loop",
         error=r"a tensor with a graph",
+    ),
+    Mistake(
+        "backward-without-a-graph",
+        "You call `backward` on a loss that has lost its graph, through `item`, `detach` or "
+        "`no_grad`. Take the plain number only after the backward pass.",
+        "training-loop",
+        error="no attribute 'backward'|does not require grad",
+    ),
+    Mistake(
+        "tensor-for-float",
+        "You return the loss as a tensor. The caller needs only the number, as a Python float.",
+        "training-loop",
+        error="a tensor in place of a float",
     ),
 ]
 
