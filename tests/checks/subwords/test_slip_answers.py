@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 import torch
 
+from course_lib.checks import check
 from course_lib.checks.exercises.subwords.counting import count as count_pairs
 from course_lib.checks.exercises.subwords.merging import merge as merge_pair
 from course_lib.checks.exercises.subwords.texts import MARK
@@ -282,3 +283,8 @@ samples.add_slips(
 @pytest.mark.parametrize("sample", samples, ids=str)
 def test_verdict(sample):
     sample.assert_verdict()
+
+
+def test_feedback_shows_pairs_as_tuples():
+    message = check("learn_merges", lambda word_counts, limit: [("x", "y")]).message
+    assert "[('x', 'y')]" in message and "[['" not in message
