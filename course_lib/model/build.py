@@ -3,10 +3,12 @@
 This is also where a variant takes the place of one of the paper's blocks.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from torch import nn
 
+from course_lib.errors import CourseError
 from course_lib.model import variants
 from course_lib.model.config import TransformerConfig, head_widths
 from course_lib.model.feed_forward import FeedForward
@@ -15,12 +17,28 @@ from course_lib.model.normalisation import LayerNorm
 from course_lib.model.positions import LearnedPositions, SinusoidalPositions
 from course_lib.model.residual import Residual
 
+Block = TypeVar("Block", bound=nn.Module)
+
+
+def block(kind: type[Block], config: TransformerConfig, *, cross: bool = False) -> Block:
+    """A new `kind` with the config's settings, or the variant that the config names instead."""
+    makers: dict[type, Callable[[TransformerConfig], Any]] = {
+        MultiHeadAttention: cross_attention if cross else attention,
+        FeedForward: feed_forward,
+        Residual: residual,
+        LayerNorm: norm,
+        SinusoidalPositions: positions,
+    }
+    if kind not in makers:
+        raise CourseError(f"build.block can't make {kind!r}. Call it yourself, or use swap_block.")
+    return makers[kind](config)
+
 
 def attention(config: TransformerConfig) -> MultiHeadAttention:
-    block = cross_attention(config)
+    made = cross_attention(config)
     if config.positions == "rotary":
-        block.attend = variants.RotaryAttention(block.attend)
-    return block
+        made.attend = variants.RotaryAttention(made.attend)
+    return made
 
 
 def cross_attention(config: TransformerConfig) -> MultiHeadAttention:
@@ -29,15 +47,15 @@ def cross_attention(config: TransformerConfig) -> MultiHeadAttention:
     options: dict[str, Any] = {"d_k": config.d_k, "d_v": config.d_v}
     options["dropout"] = config.attention_dropout
     if config.key_value_heads is None:
-        block = MultiHeadAttention(*sizes, **options)
+        made = MultiHeadAttention(*sizes, **options)
     else:
-        block = variants.GroupedQueryAttention(*sizes, config.key_value_heads, **options)
+        made = variants.GroupedQueryAttention(*sizes, config.key_value_heads, **options)
     if config.scores == "unscaled":
-        block.attend = variants.UnscaledAttention()
+        made.attend = variants.UnscaledAttention()
     elif config.scores == "additive":
         d_k, _ = head_widths(*sizes, config.d_k, config.d_v)
-        block.attend = variants.AdditiveAttention(d_k, d_k)
-    return block
+        made.attend = variants.AdditiveAttention(d_k, d_k)
+    return made
 
 
 def feed_forward(config: TransformerConfig) -> nn.Module:
@@ -53,9 +71,9 @@ def norm(config: TransformerConfig) -> nn.Module:
 
 def residual(config: TransformerConfig) -> Residual:
     kind = Residual if config.shortcuts else variants.NoShortcut
-    block = kind(config.d_model, config.dropout, config.pre_norm, config.layer_norm_eps)
-    block.set_submodule("norm", norm(config))
-    return block
+    made = kind(config.d_model, config.dropout, config.pre_norm, config.layer_norm_eps)
+    made.set_submodule("norm", norm(config))
+    return made
 
 
 def final_norm(config: TransformerConfig) -> nn.Module:

@@ -5,6 +5,10 @@ from torch import Tensor, nn
 
 from course_lib.model import build
 from course_lib.model.config import TransformerConfig
+from course_lib.model.feed_forward import FeedForward
+from course_lib.model.multi_head import MultiHeadAttention
+from course_lib.model.normalisation import LayerNorm
+from course_lib.model.residual import Residual
 
 
 class DecoderLayer(nn.Module):
@@ -12,12 +16,12 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
-        self.self_attention = build.attention(config)
-        self.self_attention_residual = build.residual(config)
-        self.cross_attention = build.cross_attention(config)
-        self.cross_attention_residual = build.residual(config)
-        self.feed_forward = build.feed_forward(config)
-        self.feed_forward_residual = build.residual(config)
+        self.self_attention = build.block(MultiHeadAttention, config)
+        self.self_attention_residual = build.block(Residual, config)
+        self.cross_attention = build.block(MultiHeadAttention, config, cross=True)
+        self.cross_attention_residual = build.block(Residual, config)
+        self.feed_forward = build.block(FeedForward, config)
+        self.feed_forward_residual = build.block(Residual, config)
 
     def forward(
         self,
@@ -39,7 +43,7 @@ class Decoder(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
-        self.final_norm = build.final_norm(config)
+        self.final_norm = build.block(LayerNorm, config) if config.pre_norm else nn.Identity()
 
     def forward(
         self,

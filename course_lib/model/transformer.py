@@ -9,6 +9,7 @@ from course_lib.model.decoder import Decoder
 from course_lib.model.embeddings import TokenEmbedding
 from course_lib.model.encoder import Encoder
 from course_lib.model.masks import causal_mask, padding_mask
+from course_lib.model.positions import SinusoidalPositions
 
 
 class Transformer(nn.Module):
@@ -19,8 +20,8 @@ class Transformer(nn.Module):
         self.config = config
         self.source_embedding = TokenEmbedding(config.vocab_size, config.d_model)
         self.target_embedding = TokenEmbedding(config.vocab_size, config.d_model)
-        self.source_positions = build.positions(config)
-        self.target_positions = build.positions(config)
+        self.source_positions = build.block(SinusoidalPositions, config)
+        self.target_positions = build.block(SinusoidalPositions, config)
         self.dropout = nn.Dropout(config.dropout)
         self.encoder = Encoder(config)
         self.decoder = Decoder(config)

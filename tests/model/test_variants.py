@@ -15,7 +15,7 @@ import course_lib
 from course_lib import CourseError, TransformerConfig, Translator, split_heads, swap_block, train
 from course_lib.decoding import CachedDecoder
 from course_lib.decoding.stepping import start_decoding
-from course_lib.model import variants
+from course_lib.model import build, variants
 
 MODERN = [
     {"norm": "rms"},
@@ -200,3 +200,13 @@ def test_a_swap_does_not_silently_drop_a_variant(make_model, variant):
 def test_impossible_settings(settings, cause):
     with pytest.raises(CourseError, match=cause):
         TransformerConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    "kind", ["MultiHeadAttention", "FeedForward", "Residual", "LayerNorm", "SinusoidalPositions"]
+)
+def test_under_the_papers_settings_a_block_is_the_class_that_a_layer_names(kind):
+    kind, config = getattr(course_lib, kind), TransformerConfig(d_model=8, d_ff=4)
+    assert type(build.block(kind, config)) is kind
+    with pytest.raises(CourseError, match="swap_block"):
+        build.block(type("Mine", (kind,), {}), config)
