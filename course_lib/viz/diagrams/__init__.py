@@ -1,47 +1,17 @@
 """The book's drawings of data flow and shapes, in one module for each chapter."""
 
+from importlib import import_module
+from pkgutil import iter_modules
+
 from matplotlib.figure import Figure
 
 from course_lib.validation import require_choice
-from course_lib.viz.canvas import Canvas
-from course_lib.viz.diagrams import (
-    attention,
-    cost,
-    decoding,
-    encoder_decoder,
-    feed_forward,
-    full_stack,
-    layouts,
-    modern,
-    multi_head,
-    positions,
-    rerun,
-    residual_norm,
-    start,
-    subwords,
-    torch_modules,
-    training,
-)
+from course_lib.viz.canvas import Canvas, Diagram
 from course_lib.viz.style import house_figure
 
-DIAGRAMS = {
-    **start.DIAGRAMS,
-    **attention.DIAGRAMS,
-    **multi_head.DIAGRAMS,
-    **positions.DIAGRAMS,
-    **feed_forward.DIAGRAMS,
-    **residual_norm.DIAGRAMS,
-    **encoder_decoder.DIAGRAMS,
-    **full_stack.DIAGRAMS,
-    **subwords.DIAGRAMS,
-    **training.DIAGRAMS,
-    **decoding.DIAGRAMS,
-    **cost.DIAGRAMS,
-    **layouts.DIAGRAMS,
-    **torch_modules.DIAGRAMS,
-    **rerun.DIAGRAMS,
-    **modern.DIAGRAMS,
-}
+DIAGRAMS: dict[str, Diagram] = {}
+for module in iter_modules(__path__):
+    DIAGRAMS |= import_module(f"{__name__}.{module.name}").DIAGRAMS
 
 
 def plot_diagram(name: str) -> Figure:
