@@ -4,30 +4,22 @@ Anything without a translation here raises an error, so raw MyST never reaches a
 """
 
 import itertools
-import re
 import textwrap
 from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from markdown_it.tree import SyntaxTreeNode
 from myst_nb.core.variables import format_plain_text
 from sphinx.pycode import ModuleAnalyzer
+from sphinx.util.nodes import split_explicit_title
 
+from . import myst
 from .paths import BOOK, ROOT
 from .questions import parse_question
 from .results import quote_result
 
-LABEL = re.compile(r"^\(([\w-]+)\)=\n+(?:#+ (.*))?", re.MULTILINE)
-# One pattern, so that a single pass sees each piece once and leaves code and maths as they are.
-SYNTAX = re.compile(
-    r"^(?P<fence>`{3,}|:{3,})(?:\{(?P<directive>[\w:-]+)\})?(?P<argument>[^\n]*)\n"
-    r"(?P<body>.*?)^(?P=fence)$"
-    r"|^\$\$(?P<maths>.*?)\$\$(?: \((?P<equation>[\w-]+)\))?"
-    r"|\{(?P<role>[\w:-]+)\}`(?P<content>[^`]+)`"
-    r"|`[^`\n]+`"
-    r"|\[(?P<link>[^\[\]]+)\]\((?!https?:)[^)\s]+\)"
-    r"|(?P<label>^\([\w-]+\)=\n)",
-    re.MULTILINE | re.DOTALL,
-)
 ADMONITIONS = {"admonition", "important", "note", "tip", "warning"}
 
 
@@ -40,24 +32,45 @@ class PlainMarkdown:
         self.question_numbers = itertools.count(1)
 
     def convert(self, text: str) -> str:
-        return SYNTAX.sub(self._replace, text)
+        """Rewrite each block where it stands, so that whatever is plain stays as it was typed."""
+        lines, pieces, done = text.splitlines(keepends=True), [], 0
+        for block in myst.parse(text).children:
+            start, end = block.map or (done, done)
+            pieces += [*lines[done:start], self._block(block, "".join(lines[start:end]))]
+            done = end
+        return "".join([*pieces, *lines[done:]])
 
-    def _replace(self, found: re.Match[str]) -> str:
-        if found["directive"]:
-            return self._directive(found["directive"], found["argument"].strip(), found["body"])
-        if found["role"]:
-            return self._role(found["role"], found["content"])
-        if found["equation"]:
-            return f"$${found['maths']}\\tag{{{number_of(found['equation'], self.page)}}}\n$$"
-        if found["link"]:  # the notebook travels without the pages that it links to
-            return self.convert(found["link"])
-        return "" if found["label"] else found[0]
+    def _block(self, block: SyntaxTreeNode, source: str) -> str:
+        ending = source[len(source.rstrip("\n")) :]
+        if directive := myst.as_directive(block):
+            return self._directive(directive) + ending
+        if block.type == "math_block_label":
+            return f"$${block.content}\\tag{{{number_of(block.info, self.page)}}}\n$${ending}"
+        if block.type == "myst_target":
+            return ""
+        if any(myst.as_directive(n) or n.type == "math_block_label" for n in block.walk()):
+            raise ValueError(f"{self.page.name}: take directives and equations out of lists.")
+        is_verbatim = block.type in {"fence", "code_block", "math_block"}
+        return source if is_verbatim else self._prose(source)
 
-    def _directive(self, name: str, argument: str, body: str) -> str:
-        options = {}
-        while option := re.match(r":([\w-]+):(.*)\n", body):
-            options[option[1]], body = option[2].strip(), body[option.end() :]
-        body = body.strip()
+    def _prose(self, source: str) -> str:
+        pieces, done = [], 0
+        for token in myst.PARSER.parseInline(source)[0].children or []:
+            start, end = token.meta.get("span", (-1, -1))
+            if start < done:  # it is plain, or lies within a link that has been rewritten
+                continue
+            if token.type == "myst_role":
+                pieces += [source[done:start], self._role(token.meta["name"], token.content)]
+                done = end
+            elif not urlsplit(str(token.attrs["href"])).scheme:
+                # The notebook travels without the pages that it links to.
+                words = source[start + 1 : source.rindex("](", start, end)]
+                pieces += [source[done:start], self._prose(words)]
+                done = end
+        return "".join([*pieces, source[done:]])
+
+    def _directive(self, directive: myst.Directive) -> str:
+        name, argument, options, body = astuple(directive)
         if name == "literalinclude" and set(options) <= {"pyobject", "language"}:
             file = ROOT / argument[1:] if argument.startswith("/") else self.page.parent / argument
             return f"```python\n{_source_of(file, options.get('pyobject'))}\n```"
@@ -72,7 +85,7 @@ class PlainMarkdown:
         raise ValueError(f"{self.page.name}: no notebook form for {{{name}}} with {options}.")
 
     def _role(self, name: str, content: str) -> str:
-        text, _, target = content.removesuffix(">").rpartition("<")
+        has_title, title, target = split_explicit_title(content)
         if name == "glue:text":
             key, _, style = content.partition(":")
             return format_plain_text(self.glued(key), style)
@@ -83,9 +96,9 @@ class PlainMarkdown:
         if name == "eq":
             return f"({number_of(content, self.page)})"
         if name == "ref":
-            return text.strip() or f"*{_title_of(target)}*"
+            return title if has_title else f"*{_title_of(target)}*"
         if name in {"assignment", "wheel"}:
-            return f"{text.strip() or target} (from this page of the book's site)"
+            return f"{title} (from this page of the book's site)"
         raise ValueError(f"{self.page.name}: no notebook form for the role {{{name}}}.")
 
 
@@ -93,19 +106,22 @@ def number_of(name: str, here: Path) -> str:
     """The number that the site gives a figure or an equation, such as "1.2"."""
     for page in [here, *sorted(BOOK.glob("chapters/*.md"))]:
         text = page.read_text(encoding="utf-8")
-        chapter = re.match(r"0*(\d+)-", page.name)
-        for pattern in (r"^    name: (fig-[\w-]+)$", r"\$\$ \(([\w-]+)\)$"):
-            names = re.findall(pattern, text, re.MULTILINE)
+        chapter = f"{int(page.name[:2])}." if page.parent.name == "chapters" else ""
+        equations = [equation.info for equation in myst.nodes(text, "math_block_label")]
+        for names in (myst.figure_names(text), equations):
             if name in names:
-                return (f"{chapter[1]}." if chapter else "") + str(names.index(name) + 1)
-    raise ValueError(f"{here.name}: no figure (fig-...) or equation is named {name!r}.")
+                return f"{chapter}{names.index(name) + 1}"
+    raise ValueError(f"{here.name}: no figure or equation is named {name!r}.")
 
 
 def _title_of(label: str) -> str:
     for page in sorted(BOOK.rglob("*.md")):
-        titles = dict(LABEL.findall(page.read_text(encoding="utf-8")))
-        if titles.get(label):
-            return titles[label]
+        for target, heading in itertools.pairwise(myst.parse(page.read_text("utf-8")).children):
+            if (target.type, heading.type) == (
+                "myst_target",
+                "heading",
+            ) and target.content == label:
+                return myst.prose_of(heading)
     raise ValueError(f"No heading has the label {label!r}.")
 
 

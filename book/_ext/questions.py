@@ -6,14 +6,16 @@ browser without scripts gets. _static/questions.js then makes it answer to a cli
 
 import html
 import json
-import re
 from dataclasses import dataclass
 from string import ascii_uppercase
 
 from docutils import nodes
+from markdown_it.tree import SyntaxTreeNode
 from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
+
+from . import myst
 
 _FOLD, _UNFOLD = "<details><summary>Show the answer</summary>", "</details>"
 
@@ -51,29 +53,38 @@ class Question:
 
 
 def parse_question(source: str) -> Question:
-    prompt, *items = re.split(r"^- \[([ x])\] ", source, flags=re.MULTILINE)
-    if not prompt.strip():
-        raise ValueError("A question starts with its prompt.")
-    if items:
-        options = []
-        for mark, item in zip(items[::2], items[1::2], strict=True):
-            text, explanation = _split_explanation(item)
-            options.append(Option(" ".join(text.split()), mark == "x", explanation))
+    """Its last block is either the list of options or the quotation that explains the answer."""
+    blocks, lines = myst.parse(source).children, source.splitlines()
+    prompt = "\n".join(lines[: blocks[-1].map[0]]).strip() if blocks and blocks[-1].map else ""
+    if blocks and blocks[-1].type == "bullet_list":
+        options = tuple(_option(item, lines) for item in blocks[-1].children)
         if len(options) < 2 or sum(option.right for option in options) != 1:
             raise ValueError("A question needs two options or more, and exactly one marked [x].")
-        return Question(prompt.strip(), tuple(options))
-    text, explanation = _split_explanation(source)
-    prompt, _, answers = text.partition("\n= ")
-    accepted = tuple(answer.strip() for answer in answers.split("|") if answer.strip())
-    return Question(prompt.strip(), accepted=accepted, explanation=explanation)
+        question = Question(prompt, options)
+    else:
+        prompt, _, answers = prompt.partition("\n= ")
+        accepted = tuple(answer.strip() for answer in answers.split("|") if answer.strip())
+        question = Question(prompt.strip(), (), accepted, _explanation(blocks, lines, source))
+    if not question.prompt:
+        raise ValueError("A question starts with its prompt.")
+    return question
 
 
-def _split_explanation(source: str) -> tuple[str, str]:
-    text, *lines = re.split(r"^ *> ?", source, flags=re.MULTILINE)
-    explanation = " ".join("".join(lines).split())
-    if not explanation:
-        raise ValueError(f"Explain {text.strip()[:50]!r} on a line below it that starts with >.")
-    return text.strip(), explanation
+def _option(item: SyntaxTreeNode, lines: list[str]) -> Option:
+    first = item.children[0] if item.children else item
+    words = " ".join(myst.prose_of(first).split()) if first.type == "paragraph" else ""
+    mark, text = words[:4], words[4:]
+    if mark not in {"[ ] ", "[x] "} or len(item.children) > 2:
+        raise ValueError("An option is one paragraph that starts with [ ] or [x].")
+    return Option(text, mark == "[x] ", _explanation(item.children, lines, text))
+
+
+def _explanation(blocks: list[SyntaxTreeNode], lines: list[str], subject: str) -> str:
+    quoted = blocks[-1].map if blocks and blocks[-1].type == "blockquote" else None
+    text = " ".join(line.lstrip().removeprefix(">") for line in lines[slice(*quoted or (0, 0))])
+    if not text.strip():
+        raise ValueError(f"Explain {subject.strip()[:50]!r} on a line below it that starts with >.")
+    return " ".join(text.split())
 
 
 class QuestionDirective(SphinxDirective):

@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from _ext import myst
 from _ext.explorer_files import EXAMPLES
 from _ext.paths import ROOT
 from playwright.sync_api import expect
@@ -445,9 +446,10 @@ CLAIMS = {
 }
 
 
-@pytest.mark.parametrize(
-    "title", re.findall(r"\{explorer-try\} (.*)", (ROOT / "book/explorer.md").read_text("utf-8"))
-)
+CARDS = myst.directives((ROOT / "book/explorer.md").read_text("utf-8"), "explorer-try")
+
+
+@pytest.mark.parametrize("title", [card.argument for card in CARDS])
 def test_explorer_thing_to_try_turns_out_as_its_card_says(opened, title):
     opened.problems.clear()
     show_me(opened, title)

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import pytest
 import torch
+from _ext import myst
 from _ext.paths import BOOK, ROOT
 
 from course_lib.cli.main import main
@@ -37,8 +38,8 @@ def plan_of(chapter):
 def table(text, heading):
     """The first table under a heading, as a dictionary for each row."""
     section = text.split(f"# {heading}\n")[1]
-    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
-    names, _, *rows = ([cell.strip() for cell in line[1:-1].split("|")] for line in lines)
+    first = myst.nodes(section, "table")[0]
+    names, *rows = ([myst.prose_of(cell) for cell in row] for part in first for row in part)
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
@@ -54,16 +55,16 @@ SCHEDULES = read(GUIDE / "schedules.md")
 BLOCKS = [
     pytest.param(code, id=plan.stem)
     for plan in sorted(GUIDE.glob("chapters/*.md"))
-    for code in re.findall(r"^```python\n(.*?)^```", read(plan), re.MULTILINE | re.DOTALL)
+    for code in myst.python_blocks(read(plan))
 ]
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda page: page.stem)
 class TestPlan:
     def test_has_the_chapters_title_and_the_common_headings(self, chapter):
-        number, title = int(chapter.name[:2]), re.search(r"^# (.*)", read(chapter), re.MULTILINE)[1]
+        number, title = int(chapter.name[:2]), myst.headings(read(chapter), 1)[0]
         assert plan_of(chapter).startswith(f"(guide-chapter-{number})=\n# {number}. {title}\n")
-        assert re.findall(r"^## (.*)", plan_of(chapter), re.MULTILINE) == HEADINGS
+        assert myst.headings(plan_of(chapter), 2) == HEADINGS
 
     def test_minutes_add_up(self, chapter):
         parts = table(plan_of(chapter), "Timed plan")
@@ -72,11 +73,11 @@ class TestPlan:
 
     def test_figures_and_quoted_sections_are_in_the_chapter(self, chapter):
         timed = "\n".join(part["What happens"] for part in table(plan_of(chapter), "Timed plan"))
-        figures = re.findall(r"\{numref\}`(.*?)`", timed)
+        figures = myst.roles(timed, "numref")
         assert figures
-        assert [name for name in figures if f"name: {name}\n" not in read(chapter)] == []
+        assert set(figures) <= set(myst.figure_names(read(chapter)))
         sections = re.findall(r'"([A-Z][^"]*)"', timed)
-        assert [name for name in sections if f"## {name}\n" not in read(chapter)] == []
+        assert set(sections) <= set(map(myst.prose_of, myst.nodes(read(chapter), "heading")))
 
 
 @pytest.mark.parametrize("code", BLOCKS)
@@ -120,9 +121,8 @@ def test_long_course_has_every_chapter_lab_and_assignment_once():
 def points_by_section(assignment):
     points, section = Counter(), None
     for cell in json.loads(read(assignment))["cells"]:
-        heading = re.search(r"^## (.*)", "".join(cell["source"]), re.MULTILINE)
-        if heading and cell["cell_type"] == "markdown":
-            section = heading[1]
+        if cell["cell_type"] == "markdown":
+            section = next(iter(myst.headings("".join(cell["source"]), 2)), section)
         points[section] += cell["metadata"].get("nbgrader", {}).get("points", 0)
     return points
 

@@ -3,7 +3,10 @@
 import re
 
 import pytest
+from _ext import myst
 from _ext.paths import BOOK, notebook_pages
+from _ext.questions import parse_question
+from sphinx.util.nodes import split_explicit_title
 
 CHAPTERS = sorted(BOOK.glob("chapters/*.md"))
 CLOSING = ["Strengths and trade-offs", "A common misconception", "Knowledge check", "Takeaways"]
@@ -14,18 +17,19 @@ def read(page):
 
 
 def works_cited(page):
-    return set(re.findall(r"\]\((https://(?!nbgrader)[^)]+)\)", read(page)))
+    links = {link.attrs["href"] for link in myst.nodes(read(page), "link")}
+    return {link for link in links if link.startswith("https://") and "//nbgrader" not in link}
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda page: page.stem)
 def test_chapter_has_the_shape_of_a_lesson(chapter):
     text = read(chapter)
     assert re.search(r"viz\.\w+", text)[0] == "viz.plot_model"
-    assert re.findall(r"^## (.*)", text, re.MULTILINE)[-4:] == CLOSING
-    assert 8 <= text.count(":::{question}") <= 10
-    figures = re.findall(r"^    name: (fig-[\w-]+)$", text, re.MULTILINE)
+    assert myst.headings(text, 2)[-4:] == CLOSING
+    assert 8 <= len(myst.directives(text, "question")) <= 10
+    figures = myst.figure_names(text)
     assert len(figures) >= 5 and "viz.plot_diagram(" in text
-    assert [name for name in figures if f"{{numref}}`{name}`" not in text] == []
+    assert set(figures) <= set(myst.roles(text, "numref"))
 
 
 def test_bibliography_lists_exactly_the_works_that_are_cited():
@@ -34,13 +38,17 @@ def test_bibliography_lists_exactly_the_works_that_are_cited():
 
 
 def test_glossary_draws_on_every_chapter():
-    linked = re.findall(r"`chapter (\d+) <([\w-]+)>`", read(BOOK / "reference/glossary.md"))
-    assert {int(number) for number, _ in linked} == set(range(1, len(CHAPTERS) + 1))
+    roles = myst.roles(read(BOOK / "reference/glossary.md"), "ref")
+    links = [split_explicit_title(role)[1:] for role in roles if role.startswith("chapter ")]
+    linked = [(int(title.removeprefix("chapter ")), label) for title, label in links]
+    assert {number for number, _ in linked} == set(range(1, len(CHAPTERS) + 1))
     for number, label in linked:
-        assert f"({label})=" in read(CHAPTERS[int(number) - 1]), label
+        targets = myst.nodes(read(CHAPTERS[number - 1]), "myst_target")
+        assert label in [target.content for target in targets]
 
 
 def test_no_short_answer_marks_its_thousands():
     """The page would read "16,000" as two numbers, and refuse 16000."""
-    pages = "".join(page.read_text(encoding="utf-8") for page in BOOK.rglob("*.md"))
-    assert re.findall(r"^= .*\d,\d{3}.*", pages, re.MULTILINE) == []
+    asked = [q for page in BOOK.rglob("*.md") for q in myst.directives(read(page), "question")]
+    answers = [answer for question in asked for answer in parse_question(question.body).accepted]
+    assert answers and [answer for answer in answers if re.search(r"\d,\d{3}", answer)] == []

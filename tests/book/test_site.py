@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
+from _ext import myst
 from _ext.downloads import download_name
 from _ext.export import install_cell
 from _ext.paths import BOOK, ROOT, labs, notebook_pages
@@ -94,7 +95,7 @@ def test_zip_has_every_figure_of_the_chapters_in_four_forms_with_its_caption(sit
     stems = []
     for page in notebook_pages():
         chapter = page.stem[:2] if page.parent.name == "chapters" else "00"
-        names = re.findall(r"name: fig-([\w-]+)", page.read_text(encoding="utf-8"))
+        names = [name.removeprefix("fig-") for name in myst.figure_names(page.read_text("utf-8"))]
         stems += [f"{chapter}-{place:02}-{name}" for place, name in enumerate(names, 1)]
     archive = zipfile.ZipFile(site / "downloads" / "figures.zip")
     forms = [(kind, mode) for kind in ("png", "svg") for mode in ("light", "dark")]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from _ext import myst
 from _ext.paths import BOOK
 from _ext.widgets import SCRIPTS, attach
 from docutils import nodes
@@ -22,9 +23,10 @@ from course_lib.data import END_ID
 from course_lib.viz.attention import _readable
 
 CHAPTER_OF = {
-    name: f"book/chapters/{chapter.stem}.html"
+    cell.options["widget"]["name"]: f"book/chapters/{chapter.stem}.html"
     for chapter in sorted(BOOK.glob("chapters/*.md"))
-    for name in re.findall(r"^widget:\n  name: (\w+)", chapter.read_text("utf-8"), re.MULTILINE)
+    for cell in myst.directives(chapter.read_text("utf-8"), "code-cell")
+    if "widget" in cell.options
 }
 
 
