@@ -14,16 +14,22 @@ from sphinx.config import Config
 
 from .paths import ROOT
 
-FOLDERS = ["course_lib", "book/results"]
+# No page's cells import these, so a change to an exercise or to the grader runs none of them again.
+NEVER_RUN = {"checks", "cli", "exercises", "grading", "labs"}
 PACKAGES = ["torch", "matplotlib", "sacrebleu", "sentencepiece"]
 
 
 def fingerprint(root: Path) -> str:
-    """A digest of the library, its weights, the recorded results and the main packages."""
+    """A digest of the code and weights that cells can use, and of the main packages.
+
+    Recorded results need none: by the time that a cell runs, they are part of its text.
+    """
     digest = hashlib.sha256(" ".join(version(package) for package in PACKAGES).encode())
-    for path in sorted(path for folder in FOLDERS for path in (root / folder).rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(path.relative_to(root).as_posix().encode())
+    library = root / "course_lib"
+    for path in sorted(library.rglob("*")):
+        name = path.relative_to(library)
+        if path.is_file() and "__pycache__" not in name.parts and name.parts[0] not in NEVER_RUN:
+            digest.update(name.as_posix().encode())
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -1,13 +1,15 @@
 """The parts of the book's Sphinx extension, one at a time."""
 
+import ast
 import inspect
 import json
 import subprocess
 import sys
 
 import pytest
-from _ext.cache import fingerprint
-from _ext.paths import BOOK
+from _ext import myst
+from _ext.cache import NEVER_RUN, fingerprint
+from _ext.paths import BOOK, ROOT
 from _ext.plain_markdown import PlainMarkdown
 from _ext.questions import Option, parse_question
 from _ext.results import quote_result, with_records
@@ -20,19 +22,23 @@ def convert(text):
 
 
 @pytest.mark.parametrize(
-    ("myst", "plain"),
+    ("source", "plain"),
     [
         ("{glue:text}`share:.0%` of {glue:text}`word`", "26% of Ball"),
         ("{ref}`attention-masks`, {ref}`here <softmax>`", "*Masks*, here"),
         ("{numref}`fig-soft-lookup`, {eq}`softmax-weights`", "Figure 1.2, (1.1)"),
         ("[a](other.md), [b](https://example.org)", "a, [b](https://example.org)"),
+        ("[`a[0]` in {eq}`softmax-weights`](other.md)!", "`a[0]` in (1.1)!"),
+        ("$f[x](y)$ and `` {ref}`softmax` ``", "$f[x](y)$ and `` {ref}`softmax` ``"),
+        ("- one\n  two {eq}`softmax-weights`", "- one\n  two (1.1)"),
+        ("$$\nx\n$$ (softmax-weights)\nSo", "$$\nx\n\\tag{1.1}\n$$\nSo"),
         ("(label)=\n## Title", "## Title"),
         ("::::{note}\nOne\n\n:::{tip}\nTwo\n:::\n::::", "> **Note**\n> \n> One\n> \n> > **Tip**"),
         ("`heads[0](x)`\n```python\nheads[0](x)\n```", "`heads[0](x)`\n```python\nheads[0](x)"),
     ],
 )
-def test_myst_becomes_plain_markdown(myst, plain):
-    assert convert(myst).startswith(plain)
+def test_myst_becomes_plain_markdown(source, plain):
+    assert convert(source).startswith(plain)
 
 
 def test_included_code_is_the_librarys():
@@ -42,10 +48,13 @@ def test_included_code_is_the_librarys():
     assert included == f"```python\n{inspect.getsource(causal_mask)}```"
 
 
-@pytest.mark.parametrize("myst", ["{kbd}`Enter`", "```{grid}\n```", "{numref}`fig-absent`"])
-def test_what_cannot_be_exported_is_refused(myst):
+@pytest.mark.parametrize(
+    "source",
+    ["{kbd}`Enter`", "```{grid}\n```", "{numref}`fig-absent`", "- :::{note}\n  One\n  :::"],
+)
+def test_what_cannot_be_exported_is_refused(source):
     with pytest.raises(ValueError, match=r"start\.md"):
-        convert(myst)
+        convert(source)
 
 
 def test_question_keeps_its_answer_folded_in_a_notebook():
@@ -60,6 +69,11 @@ def test_options_and_explanations_may_span_lines():
     assert question.options[0] == Option("one two", True, "three four")
 
 
+def test_a_prompts_code_is_not_mistaken_for_an_explanation():
+    prompt = "What is printed?\n\n```python\n>>> 1 + 1\n```"
+    assert parse_question(f"{prompt}\n\n= 2\n> So.").prompt == prompt
+
+
 def test_short_answer_lists_what_it_accepts():
     question = parse_question("Half?\n\n= 0.5 | 1/2\n> So.")
     assert (question.prompt, question.accepted) == ("Half?", ("0.5", "1/2"))
@@ -71,6 +85,7 @@ def test_short_answer_lists_what_it_accepts():
         ("Q\n- [ ] a\n  > so\n- [ ] b\n  > so", "exactly one"),
         ("Q\n- [x] a\n  > so\n- [x] b\n  > so", "exactly one"),
         ("Q\n- [x] a\n  > so\n- [ ] b", "Explain 'b'"),
+        ("Q\n- [x] a\n  > so\n- b\n  > so", "starts with"),
         ("Q\n= 4", "Explain"),
         ("- [x] a\n  > so\n- [ ] b\n  > so", "prompt"),
     ],
@@ -137,7 +152,10 @@ def test_missing_result_fails_the_build_every_time(tmp_path):
     [
         ("course_lib/model/attention.py", True),
         ("course_lib/pretrained/model.safetensors", True),
-        ("book/results/speed.json", True),
+        ("course_lib/layouts/checks.py", True),
+        ("course_lib/exercises/attention/masks.py", False),
+        ("course_lib/checks/judge.py", False),
+        ("book/results/mutations.json", False),
         ("course_lib/__pycache__/errors.pyc", False),
     ],
 )
@@ -148,3 +166,24 @@ def test_cache_key_follows_the_library_and_its_weights(tmp_path, name, matters):
     before = fingerprint(tmp_path)
     file.write_text("new")
     assert (fingerprint(tmp_path) != before) == matters
+
+
+def test_no_cell_can_run_what_the_cache_key_leaves_out():
+    sources = {
+        file: file.read_text(encoding="utf-8")
+        for file in ROOT.glob("course_lib/**/*.py")
+        if file.relative_to(ROOT).parts[1] not in {*NEVER_RUN, "__main__.py"}
+    }
+    for page in BOOK.rglob("*.md"):
+        cells = myst.directives(page.read_text(encoding="utf-8"), "code-cell")
+        sources[page] = "\n".join(cell.body for cell in cells)
+    assert "import" in sources[BOOK / "start.md"]
+    left_out = tuple(f"course_lib.{package}." for package in NEVER_RUN)
+    for file, code in sources.items():
+        names = [
+            f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+            for node in ast.walk(ast.parse(code))
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        ]
+        assert [name for name in names if f"{name}.".startswith(left_out)] == [], file
