@@ -47,7 +47,7 @@ sphinx:
       - _ext
     language: en
     default_role: literal  # docstrings mark `code` as Markdown does
-    autodoc_default_options: {members: true, undoc-members: true}
+    autodoc_default_options: {undoc-members: true}
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     add_module_names: false
