@@ -2,6 +2,8 @@
 
 It understands just what the explorer's scripts use: `import { a, b } from "./file.js";`, and
 `export` before a declaration. The modules end up in one scope, so their names must differ.
+
+An import map can't replace this, since workers ignore it, and bundlers such as esbuild come by npm.
 """
 
 import json
