@@ -18,8 +18,8 @@ import psutil
 from nbgrader.api import Gradebook
 from records import record
 
-from course_lib.grading.confinement import why_unconfined
 from course_lib.grading.demonstration import ASSIGNMENT, MISHAPS, invent_notebook
+from course_lib.grading.execution.confinement import why_unconfined
 
 ROOT = Path(__file__).parent.parent
 SOLUTION = ROOT / "solutions" / ASSIGNMENT / f"{ASSIGNMENT}.ipynb"

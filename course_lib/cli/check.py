@@ -77,7 +77,7 @@ def _sandbox(notebook: Path, confined: bool | None) -> Iterator["StartSession | 
             )
         yield None
     else:
-        from course_lib.grading.confinement import Limits, Sandbox
+        from course_lib.grading.execution.confinement import Limits, Sandbox
 
         private = [Path.cwd(), notebook.parent]
         with closing(Sandbox(Limits(), confined=True, private=private)) as sandbox:
@@ -86,7 +86,7 @@ def _sandbox(notebook: Path, confined: bool | None) -> Iterator["StartSession | 
 
 def _why_unconfined() -> str | None:
     try:
-        from course_lib.grading.confinement import why_unconfined
+        from course_lib.grading.execution.confinement import why_unconfined
     except ImportError:
         return 'the grader is not installed (pip install ".[grading]")'
     return why_unconfined()

@@ -12,8 +12,8 @@ from typing import Any
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import HIDDEN_TESTS, find_solution
-from course_lib.grading.export import write_csv
-from course_lib.grading.written import PLACEHOLDER
+from course_lib.grading.handback.grades_csv import write_csv
+from course_lib.grading.scoring.written_answers import PLACEHOLDER
 
 ASSIGNMENT = "01-attention"
 WRITTEN = "A student's answer would stand here. Give it any mark, and see where the mark goes."

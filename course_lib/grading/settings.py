@@ -9,7 +9,7 @@ from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import reading, require_format, write_atomically, write_json
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.store.workspace import Workspace
 from course_lib.notices import option
 
 FORMAT_VERSION = 1

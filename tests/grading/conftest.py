@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from course_lib.grading import grade_class
-from course_lib.grading.confinement import why_unconfined
+from course_lib.grading.execution.confinement import why_unconfined
 
 ROOT = Path(__file__).parents[2]
 SOLUTION = ROOT / "solutions/01-attention/01-attention.ipynb"

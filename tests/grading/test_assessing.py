@@ -5,8 +5,8 @@ from contextlib import closing
 from course_lib.checks.notebook import parse_notebook
 from course_lib.checks.plan import make_plan
 from course_lib.grading.answer_key import read_answer_key
-from course_lib.grading.assessing import Runs, assess, run_notebook
-from course_lib.grading.confinement import Limits, Sandbox
+from course_lib.grading.execution.confinement import Limits, Sandbox
+from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
 
 
 def test_a_failure_inherited_on_hidden_cases_points_to_the_earlier_exercise(work, solution):

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from course_lib.checks import check
-from course_lib.grading.platforms import Student
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.store.workspace import Workspace
 
 FULL = 88
 HANG = "while True:\n        try:\n            pass\n        except:\n            pass"

@@ -13,8 +13,8 @@ import pytest
 
 from course_lib.checks.plan import statements_of
 from course_lib.checks.session import pack, run_steps
-from course_lib.grading.confinement import Limits, Sandbox
-from course_lib.grading.confinement.bubblewrap import LIBRARY
+from course_lib.grading.execution.confinement import Limits, Sandbox
+from course_lib.grading.execution.confinement.bubblewrap import LIBRARY
 
 LIBC = "import ctypes, os; libc = ctypes.CDLL(None, use_errno=True)\n"
 
@@ -114,7 +114,7 @@ def test_limits_hold_with_or_without_bubblewrap(request, kind):
 
 
 def test_where_forking_is_unsafe_each_notebook_gets_a_new_python_with_the_same_limits(monkeypatch):
-    monkeypatch.setattr("course_lib.grading.confinement.sandbox.FORKS", False)
+    monkeypatch.setattr("course_lib.grading.execution.confinement.sandbox.FORKS", False)
     first = """
         import os, psutil, subprocess
         assert psutil.Process().cmdline() != psutil.Process().parent().cmdline(), 'a fork'
@@ -145,7 +145,7 @@ def test_it_works_for_an_ordinary_user(bubblewrap, solution):
     script = f"""
         from course_lib.checks.plan import statements_of
         from course_lib.checks.session import pack, run_steps
-        from course_lib.grading.confinement import Limits, Sandbox, why_unconfined
+        from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
         import os
         assert os.getuid() != 0 and {attempt} and not why_unconfined()
         steps = [*statements_of({attempt!r}), "softmax"]

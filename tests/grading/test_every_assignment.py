@@ -8,10 +8,10 @@ from course_lib.checks.exercises import ASSIGNMENTS
 from course_lib.checks.notebook import read_notebook
 from course_lib.checks.plan import make_plan
 from course_lib.grading.answer_key import TEST_PREFIX, read_answer_key
-from course_lib.grading.assemble import damage
-from course_lib.grading.assessing import assess, run_notebook
-from course_lib.grading.confinement import Limits, Sandbox, why_unconfined
-from course_lib.grading.written import find_written
+from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
+from course_lib.grading.execution.verdicts import assess, run_notebook
+from course_lib.grading.scoring.formgrader_notebook import damage
+from course_lib.grading.scoring.written_answers import find_written
 
 
 @pytest.fixture(scope="module")

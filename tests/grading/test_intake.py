@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 from course_lib.errors import CourseError
-from course_lib.grading import archives
-from course_lib.grading.choosing import choose_notebook, other_files
-from course_lib.grading.intake import open_submissions
+from course_lib.grading.intake import archives
+from course_lib.grading.intake.notebook_choice import choose_notebook, other_files
+from course_lib.grading.intake.submissions import open_submissions
 
 CLASS = [
     "ada.ipynb",

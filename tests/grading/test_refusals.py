@@ -9,8 +9,8 @@ from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
 from course_lib.errors import CourseError
-from course_lib.grading import batch, grade_class
-from course_lib.grading.marking import Marker
+from course_lib.grading import grade_class, pipeline
+from course_lib.grading.scoring.marker import Marker
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def folders(tmp_path, work):
 def test_students_code_runs_unconfined_only_if_that_is_asked_for(
     folders, grade, solution, monkeypatch
 ):
-    monkeypatch.setattr(batch, "why_unconfined", lambda: "bubblewrap is not installed")
+    monkeypatch.setattr(pipeline, "why_unconfined", lambda: "bubblewrap is not installed")
     for options in [{}, {"require_confinement": True, "unconfined": True}]:
         with pytest.raises(CourseError, match=r"(?s)cannot be confined.*With unconfined=True"):
             grade_class(str(solution), *folders, **options)

@@ -13,7 +13,7 @@ from nbgrader.api import Gradebook
 from course_lib.cli.grade import grade as command
 from course_lib.errors import CourseError
 from course_lib.grading import make_demonstration
-from course_lib.grading.marking import Marker
+from course_lib.grading.scoring.marker import Marker
 
 NAME = "01-attention"
 

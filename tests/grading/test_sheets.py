@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from course_lib.errors import CourseError
-from course_lib.grading.export import Grade
-from course_lib.grading.platforms import Student
-from course_lib.grading.sheets import read_sheet
-from course_lib.grading.uploads import write_upload
+from course_lib.grading.handback.grades_csv import Grade
+from course_lib.grading.handback.upload_sheet import write_upload
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.sheet import read_sheet
 
 CANVAS = [
     ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", "Quiz (7)", "01 Attention (8)"],

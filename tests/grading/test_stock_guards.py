@@ -8,7 +8,7 @@ import pytest
 from nbgrader.apps import NbGraderAPI
 from traitlets.config import PyFileConfigLoader
 
-from course_lib.grading.workspace import CONFIG, Workspace
+from course_lib.grading.store.workspace import CONFIG, Workspace
 
 NAME = "01-attention"
 

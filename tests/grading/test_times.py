@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from course_lib.errors import CourseError
-from course_lib.grading.times import read_stamp, read_worksheet_time
+from course_lib.grading.intake.times import read_stamp, read_worksheet_time
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from course_lib.files import reading, require_format, write_json
-from course_lib.grading.platforms import Student, canvas_upload
+from course_lib.grading.intake.file_names import Student, canvas_upload
 
 FORMAT_VERSION = 2
 

@@ -12,16 +12,16 @@ from markupsafe import Markup
 from course_lib.checks.result import prose
 from course_lib.checks.sections import SECTIONS
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.export import Grade, number
-from course_lib.grading.gradebook import Mark
-from course_lib.grading.records import Record, Verdict
-from course_lib.grading.totals import Total
+from course_lib.grading.handback.grades_csv import Grade, number
+from course_lib.grading.scoring.totals import Total
+from course_lib.grading.store.gradebook import Mark
+from course_lib.grading.store.records import Record, Verdict
 
 BANDS = 10
 MOST_MISTAKES = 12
 
 TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("course_lib.grading"),
+    loader=jinja2.PackageLoader("course_lib.grading.handback"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

@@ -12,14 +12,14 @@ from traitlets import Float
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.gradebook import SILENT, Marks
-from course_lib.grading.intake import EXCHANGE_FILES, Submission
-from course_lib.grading.platforms import Student
-from course_lib.grading.records import Record
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.sheet import Sheet
+from course_lib.grading.intake.submissions import EXCHANGE_FILES, Submission
+from course_lib.grading.intake.times import in_utc, read_stamp, read_worksheet_time
 from course_lib.grading.settings import Settings
-from course_lib.grading.sheets import Sheet
-from course_lib.grading.times import in_utc, read_stamp, read_worksheet_time
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.store.gradebook import SILENT, Marks
+from course_lib.grading.store.records import Record
+from course_lib.grading.store.workspace import Workspace
 from course_lib.notices import option
 
 DAY = 24 * 60 * 60

@@ -9,9 +9,9 @@ from typing import Self
 from course_lib.checks.plan import Plan, make_plan
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import HIDDEN_TESTS, AnswerKey
-from course_lib.grading.assessing import Runs, assess, run_notebook
-from course_lib.grading.confinement import Limits, Sandbox
-from course_lib.grading.marking import Job
+from course_lib.grading.execution.confinement import Limits, Sandbox
+from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
+from course_lib.grading.scoring.marker import Job
 
 
 class Runner:

@@ -12,7 +12,7 @@ from course_lib.checks.runner import exercises_used, public_result, without_a_ru
 from course_lib.checks.sections import where_to_read
 from course_lib.checks.session import Outcome, run_steps
 from course_lib.grading.answer_key import AnswerKey
-from course_lib.grading.confinement import Sandbox
+from course_lib.grading.execution.confinement import Sandbox
 
 HIDDEN_FAILURE = (
     "A part that passes the cases in your notebook fails on one of the further cases used in "

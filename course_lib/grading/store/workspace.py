@@ -10,7 +10,7 @@ from traitlets.config import Config, PyFileConfigLoader
 
 from course_lib.errors import CourseError
 from course_lib.files import PARTIAL_SUFFIX, reading, require_format, write_atomically, write_json
-from course_lib.grading.platforms import Student
+from course_lib.grading.intake.file_names import Student
 
 FORMAT_VERSION = 1
 CONFIG = "nbgrader_config.py"

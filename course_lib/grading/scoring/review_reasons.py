@@ -7,8 +7,8 @@ from course_lib.checks.plan import Plan
 from course_lib.checks.result import Result
 from course_lib.checks.runner import public_result
 from course_lib.checks.session import Outcome
-from course_lib.grading.archives import SUFFIXES
-from course_lib.grading.choosing import Choice, listed
+from course_lib.grading.intake.archives import SUFFIXES
+from course_lib.grading.intake.notebook_choice import Choice, listed
 
 ARCHIVES = (*SUFFIXES, ".rar", ".7z")
 # What the student's computer may have had, by the error that its absence raises here.

@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
-from course_lib.grading.export import Grade, number, write_csv
-from course_lib.grading.platforms import Student
-from course_lib.grading.sheets import NUMBER, Row, Sheet
+from course_lib.grading.handback.grades_csv import Grade, number, write_csv
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.sheet import NUMBER, Row, Sheet
 
 OUR_COMMENT = "Automatic grading: "
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from nbformat import v4
 
-from course_lib.grading.records import Record
+from course_lib.grading.store.records import Record
 
 
 def returned_file(record: Record, page: bytes) -> tuple[str, bytes] | None:

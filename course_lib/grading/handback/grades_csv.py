@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.records import Status
+from course_lib.grading.store.records import Status
 
 
 class Grade(NamedTuple):

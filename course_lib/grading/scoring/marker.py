@@ -10,19 +10,19 @@ from course_lib.checks.result import Result
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.assemble import Json, assemble, changed_exercises, damage
-from course_lib.grading.assessing import Runs, assess
-from course_lib.grading.choosing import Choice, choose_mended, choose_notebook, listed
-from course_lib.grading.confinement import Limits
-from course_lib.grading.doubts import doubts, earned_more_when_saved
-from course_lib.grading.export import number
-from course_lib.grading.gradebook import Marks
-from course_lib.grading.intake import Submission
-from course_lib.grading.mended import require_up_to_date
-from course_lib.grading.platforms import Student
-from course_lib.grading.records import Record, Verdict, read_record, write_record
-from course_lib.grading.workspace import Workspace
-from course_lib.grading.written import Written, find_written
+from course_lib.grading.execution.confinement import Limits
+from course_lib.grading.execution.verdicts import Runs, assess
+from course_lib.grading.handback.grades_csv import number
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.mended_copies import require_up_to_date
+from course_lib.grading.intake.notebook_choice import Choice, choose_mended, choose_notebook, listed
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.scoring.formgrader_notebook import Json, assemble, changed_exercises, damage
+from course_lib.grading.scoring.review_reasons import doubts, earned_more_when_saved
+from course_lib.grading.scoring.written_answers import Written, find_written
+from course_lib.grading.store.gradebook import Marks
+from course_lib.grading.store.records import Record, Verdict, read_record, write_record
+from course_lib.grading.store.workspace import Workspace
 
 
 @dataclass

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading import archives
-from course_lib.grading.platforms import Student, canvas_upload, students_called
-from course_lib.grading.records import Arrival
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.intake import archives
+from course_lib.grading.intake.file_names import Student, canvas_upload, students_called
+from course_lib.grading.store.records import Arrival
+from course_lib.grading.store.workspace import Workspace
 
 
 def find_mended(

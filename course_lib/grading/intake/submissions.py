@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from course_lib.checks.exercises import ASSIGNMENTS
 from course_lib.errors import CourseError
-from course_lib.grading import archives
-from course_lib.grading.archives import Files, Open
-from course_lib.grading.platforms import Student, Upload, identify, is_a_platforms
-from course_lib.grading.records import Arrival
+from course_lib.grading.intake import archives
+from course_lib.grading.intake.archives import Files, Open
+from course_lib.grading.intake.file_names import Student, Upload, identify, is_a_platforms
+from course_lib.grading.store.records import Arrival
 from course_lib.plain_text import decode_text
 
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")  # from nbgrader's collect step

@@ -14,20 +14,20 @@ from tqdm import tqdm
 
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import AnswerKey, find_solution, read_answer_key
-from course_lib.grading.confinement import Limits, Sandbox, why_unconfined
-from course_lib.grading.disk_errors import affects_everybody, disk_errors_named
-from course_lib.grading.export import Grade, one_line
-from course_lib.grading.gradebook import open_gradebook
-from course_lib.grading.intake import IsStudent, Submission, open_submissions
-from course_lib.grading.lateness import LatePolicy, with_due_date
-from course_lib.grading.marking import Job, Marker
-from course_lib.grading.platforms import Student
-from course_lib.grading.publishing import Publisher, publish_upload
-from course_lib.grading.roll import Roll, some
-from course_lib.grading.running import Runner
+from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
+from course_lib.grading.execution.sandbox_pool import Runner
+from course_lib.grading.handback.grades_csv import Grade, one_line
+from course_lib.grading.handback.outputs import Publisher, publish_upload
+from course_lib.grading.intake.class_list import Roll, some
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.sheet import Sheet, read_sheet
+from course_lib.grading.intake.submissions import IsStudent, Submission, open_submissions
+from course_lib.grading.scoring.lateness import LatePolicy, with_due_date
+from course_lib.grading.scoring.marker import Job, Marker
 from course_lib.grading.settings import Settings, describe, recall, remember
-from course_lib.grading.sheets import Sheet, read_sheet
-from course_lib.grading.workspace import CONFIG, Workspace
+from course_lib.grading.store.disk_errors import affects_everybody, disk_errors_named
+from course_lib.grading.store.gradebook import open_gradebook
+from course_lib.grading.store.workspace import CONFIG, Workspace
 from course_lib.notices import option
 
 MOST_JOBS = 8  # one judge cannot keep up with more

@@ -9,9 +9,9 @@ from string import digits
 from typing import Literal, NamedTuple
 
 from course_lib.errors import CourseError
-from course_lib.grading.names import comparable, is_same_group, is_same_person
-from course_lib.grading.platforms import Student
-from course_lib.grading.tables import read_table
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.name_matching import comparable, is_same_group, is_same_person
+from course_lib.grading.intake.saved_csv import read_table
 from course_lib.notices import option
 
 NUMBER = re.compile(r"\d+(\.\d+)?([Ee][-+]?\d+)?")

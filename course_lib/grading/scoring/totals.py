@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.export import Grade, number
-from course_lib.grading.gradebook import Mark, Marks
-from course_lib.grading.lateness import LatePolicy
-from course_lib.grading.records import Record
+from course_lib.grading.handback.grades_csv import Grade, number
+from course_lib.grading.scoring.lateness import LatePolicy
+from course_lib.grading.store.gradebook import Mark, Marks
+from course_lib.grading.store.records import Record
 
 
 class Total(NamedTuple):

@@ -19,9 +19,9 @@ from sqlalchemy.exc import DatabaseError
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX, AnswerKey, marking_scheme
-from course_lib.grading.platforms import Student
-from course_lib.grading.records import Record
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.store.records import Record
+from course_lib.grading.store.workspace import Workspace
 
 SILENT = logging.Logger("nbgrader", level=logging.CRITICAL)
 

@@ -5,15 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading.arrivals import describe_arrival, follow, why_passed_over, with_listed_time
-from course_lib.grading.gradebook import Marks
-from course_lib.grading.intake import Submission
-from course_lib.grading.mended import find_mended, saved_at
-from course_lib.grading.platforms import Student, students_called
-from course_lib.grading.records import read_record, write_record
+from course_lib.grading.intake.file_names import Student, students_called
+from course_lib.grading.intake.mended_copies import find_mended, saved_at
+from course_lib.grading.intake.resubmissions import (
+    describe_arrival,
+    follow,
+    why_passed_over,
+    with_listed_time,
+)
+from course_lib.grading.intake.sheet import Sheet
+from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.settings import Settings
-from course_lib.grading.sheets import Sheet
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.store.gradebook import Marks
+from course_lib.grading.store.records import read_record, write_record
+from course_lib.grading.store.workspace import Workspace
 from course_lib.notices import option
 
 MOST_NAMES = 10  # in one notice

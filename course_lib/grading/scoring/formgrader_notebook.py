@@ -11,7 +11,7 @@ from typing import Any
 from course_lib.checks.notebook import Cell, Notebook, check_call, definition
 from course_lib.checks.result import Result
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX
-from course_lib.grading.written import Written
+from course_lib.grading.scoring.written_answers import Written
 
 Json = dict[str, Any]
 

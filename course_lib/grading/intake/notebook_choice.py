@@ -10,10 +10,10 @@ from course_lib.checks.exercises import ASSIGNMENTS
 from course_lib.checks.notebook import Notebook, UnknownAssignment, parse_notebook
 from course_lib.checks.plan import make_plan
 from course_lib.errors import CourseError
-from course_lib.grading import archives
-from course_lib.grading.archives import Open
-from course_lib.grading.intake import Submission
-from course_lib.grading.platforms import Upload
+from course_lib.grading.intake import archives
+from course_lib.grading.intake.archives import Open
+from course_lib.grading.intake.file_names import Upload
+from course_lib.grading.intake.submissions import Submission
 
 MOST_CANDIDATES = 20
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import AnswerKey
-from course_lib.grading.export import Grade, write_grades
-from course_lib.grading.gradebook import Marks
-from course_lib.grading.lateness import LatePolicy
-from course_lib.grading.pages import ClassReport, feedback_page
-from course_lib.grading.platforms import Student
-from course_lib.grading.records import Record, read_record
-from course_lib.grading.returns import returned_file, zipped
+from course_lib.grading.handback.feedback_zip import returned_file, zipped
+from course_lib.grading.handback.grades_csv import Grade, write_grades
+from course_lib.grading.handback.pages import ClassReport, feedback_page
+from course_lib.grading.handback.upload_sheet import write_upload
+from course_lib.grading.intake.file_names import Student
+from course_lib.grading.intake.sheet import Sheet
+from course_lib.grading.scoring.lateness import LatePolicy
+from course_lib.grading.scoring.totals import Total, add_up
 from course_lib.grading.settings import Settings
-from course_lib.grading.sheets import Sheet
-from course_lib.grading.totals import Total, add_up
-from course_lib.grading.uploads import write_upload
-from course_lib.grading.workspace import Workspace
+from course_lib.grading.store.gradebook import Marks
+from course_lib.grading.store.records import Record, read_record
+from course_lib.grading.store.workspace import Workspace
 from course_lib.notices import option
 
 UPLOADS = {"canvas": "canvas-upload.csv", "moodle": "moodle-upload.csv"}

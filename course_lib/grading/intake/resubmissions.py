@@ -7,12 +7,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from course_lib.errors import CourseError
-from course_lib.grading import archives
-from course_lib.grading.choosing import OtherAssignment, choose_notebook, other_files
-from course_lib.grading.intake import Submission
-from course_lib.grading.platforms import Upload
-from course_lib.grading.records import Arrival, Record
-from course_lib.grading.times import time_or_none
+from course_lib.grading.intake import archives
+from course_lib.grading.intake.file_names import Upload
+from course_lib.grading.intake.notebook_choice import OtherAssignment, choose_notebook, other_files
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.intake.times import time_or_none
+from course_lib.grading.store.records import Arrival, Record
 
 
 def describe_arrival(submission: Submission, assignment: str, earlier: Record | None) -> Arrival:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from course_lib.checks.session import START_SECONDS, Session, plain_session
 from course_lib.errors import CourseError
-from course_lib.grading.confinement import bubblewrap
+from course_lib.grading.execution.confinement import bubblewrap
 
-SERVER = bubblewrap.LIBRARY / "grading" / "confinement" / "server.py"
+SERVER = Path(__file__).resolve().with_name("server.py")
 CLEAN_UP_SECONDS = 30
 FORKS = sys.platform == "linux"  # a Mac's system libraries may crash a fork of a process with torch
 

@@ -1,0 +1,1 @@
+"""Stage 4, hand back: grades.csv, the feedback, the report and the platform's sheet."""

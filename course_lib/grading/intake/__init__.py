@@ -1,0 +1,1 @@
+"""Stage 1, take in: from the platform's download to one notebook for each student."""

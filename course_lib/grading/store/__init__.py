@@ -1,0 +1,1 @@
+"""The output folder, which outlasts a run: nbgrader's gradebook, and our records beside it."""
