@@ -56,3 +56,9 @@ def test_the_library_pages_examples_run():
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert names["mine"].translate("A dog runs.")
+
+
+def test_the_checkers_engine_knows_no_exercise():
+    files = (LIBRARY / "checks" / "engine").glob("*.py")
+    names = {name for file in files for name in imported_names(file)}
+    assert {x.split(".")[2] for x in names if x.startswith("course_lib.checks.")} == {"engine"}

@@ -5,6 +5,6 @@ records what happened. The *judge* turns those records into points and a diagnos
 """
 
 from course_lib.checks.checking import check
-from course_lib.checks.result import Result
+from course_lib.checks.engine.result import Result
 
 __all__ = ["Result", "check"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from course_lib.checks.checking import PUBLIC_SEED, check_cases, drawn_cases
-from course_lib.checks.exercise import Case
+from course_lib.checks.engine.exercise import Case
 from course_lib.checks.exercises import find_exercise
 
 __all__ = ["Case", "HiddenTest"]

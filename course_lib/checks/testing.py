@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from course_lib.checks.checking import PUBLIC_SEED, check_cases, drawn_cases
-from course_lib.checks.exercise import Answer
+from course_lib.checks.engine.exercise import Answer
 from course_lib.checks.exercises import find_exercise
 
 

@@ -12,7 +12,7 @@ import click
 from course_lib.errors import CourseError
 
 if TYPE_CHECKING:
-    from course_lib.checks.session import StartSession
+    from course_lib.checks.notebooks.session import StartSession
 
 STUDENTS_FOLDERS = {"submitted", "autograded", "mended"}  # in an nbgrader course
 
@@ -38,7 +38,7 @@ def check(notebook: Path, timeout: int, confined: bool | None) -> None:
     grader is installed and bubblewrap works, the code is confined as it is in grading. Elsewhere it
     runs with your permissions.
     """
-    from course_lib.checks.runner import check_notebook
+    from course_lib.checks.notebooks.runner import check_notebook
 
     with _sandbox(notebook, confined) as start:
         report = check_notebook(notebook, timeout, start)

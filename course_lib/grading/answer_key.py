@@ -13,9 +13,9 @@ import torch
 import course_lib
 from course_lib.checks.exercises import ASSIGNMENTS
 from course_lib.checks.hidden import HiddenTest
-from course_lib.checks.notebook import Notebook, read_notebook
-from course_lib.checks.plan import Statement, statements_of
-from course_lib.checks.session import pack
+from course_lib.checks.notebooks.plan import Statement, statements_of
+from course_lib.checks.notebooks.reading import Notebook, read_notebook
+from course_lib.checks.notebooks.session import pack
 from course_lib.errors import CourseError
 
 # The grade ids of an exercise's two cells are these, and then its name.

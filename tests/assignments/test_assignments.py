@@ -16,7 +16,7 @@ import pytest
 from nbgrader.api import Gradebook
 
 from course_lib.checks.exercises import ASSIGNMENTS
-from course_lib.checks.notebook import FORMAT
+from course_lib.checks.notebooks.reading import FORMAT
 
 ROOT = Path(__file__).parents[2]
 REGION = re.compile(r"### BEGIN (SOLUTION|HIDDEN TESTS)\n(.*?)### END \1", re.DOTALL)

@@ -154,7 +154,7 @@ def test_missing_result_fails_the_build_every_time(tmp_path):
         ("course_lib/pretrained/model.safetensors", True),
         ("course_lib/layouts/checks.py", True),
         ("course_lib/exercises/attention/masks.py", False),
-        ("course_lib/checks/judge.py", False),
+        ("course_lib/checks/engine/judge.py", False),
         ("book/results/mutations.json", False),
         ("course_lib/__pycache__/errors.pyc", False),
     ],

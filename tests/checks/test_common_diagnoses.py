@@ -8,14 +8,15 @@ import pytest
 import torch
 from torch import nn
 
-from course_lib.checks import check, common_errors, common_results
+from course_lib.checks import check
 from course_lib.checks.checking import check_cases, drawn_cases
-from course_lib.checks.exercise import Case, Exercise, Part
+from course_lib.checks.engine import common_errors, common_results
+from course_lib.checks.engine.exercise import Case, Exercise, Part
+from course_lib.checks.engine.forms import returns, returns_data
+from course_lib.checks.engine.line_limit import bounded
+from course_lib.checks.engine.modules import explain_structure
 from course_lib.checks.exercises import EXERCISES
-from course_lib.checks.forms import returns, returns_data
-from course_lib.checks.line_limit import bounded
-from course_lib.checks.modules import explain_structure
-from course_lib.checks.notebook import read_notebook
+from course_lib.checks.notebooks.reading import read_notebook
 
 ONE_TENSOR = returns("y")
 

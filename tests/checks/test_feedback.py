@@ -13,11 +13,11 @@ import torch
 import course_lib
 from course_lib.checks import check
 from course_lib.checks.checking import check_cases, drawn_cases
-from course_lib.checks.exercise import Case
+from course_lib.checks.engine.exercise import Case
+from course_lib.checks.engine.sections import SECTIONS
+from course_lib.checks.engine.values import count_numbers
 from course_lib.checks.exercises import ASSIGNMENTS, EXERCISES
 from course_lib.checks.hidden import HiddenTest
-from course_lib.checks.sections import SECTIONS
-from course_lib.checks.values import count_numbers
 from course_lib.errors import CourseError
 
 each_exercise = pytest.mark.parametrize(

@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from torch import nn
 
 import course_lib
-from course_lib.checks.calls import watching
 from course_lib.checks.checking import check_cases
-from course_lib.checks.exercise import Case, Exercise, Part
-from course_lib.checks.forms import WrongForm, as_data
-from course_lib.checks.modules import as_module, draw_parameters, structure_mistakes
+from course_lib.checks.engine.calls import watching
+from course_lib.checks.engine.exercise import Case, Exercise, Part
+from course_lib.checks.engine.forms import WrongForm, as_data
+from course_lib.checks.engine.modules import as_module, draw_parameters, structure_mistakes
 
 
 class Scale(nn.Module):

@@ -10,11 +10,11 @@ from textwrap import indent
 import pytest
 from click.testing import CliRunner
 
-from course_lib.checks.magics import plain_python
-from course_lib.checks.notebook import MOST_BYTES, MOST_CODE, parse_notebook, read_notebook
-from course_lib.checks.plan import make_plan
-from course_lib.checks.runner import check_notebook
-from course_lib.checks.session import Session, run_steps
+from course_lib.checks.notebooks.magics import plain_python
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import MOST_BYTES, MOST_CODE, parse_notebook, read_notebook
+from course_lib.checks.notebooks.runner import check_notebook
+from course_lib.checks.notebooks.session import Session, run_steps
 from course_lib.cli.check import check
 from course_lib.errors import CourseError
 

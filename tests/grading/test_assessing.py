@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from course_lib.checks.notebook import parse_notebook
-from course_lib.checks.plan import make_plan
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import parse_notebook
 from course_lib.grading.answer_key import read_answer_key
 from course_lib.grading.execution.confinement import Limits, Sandbox
 from course_lib.grading.execution.verdicts import Runs, assess, run_notebook

@@ -16,11 +16,12 @@ FULL = 88
 HANG = "while True:\n        try:\n            pass\n        except:\n            pass"
 WRONG_MASK = "return torch.ones(arguments[0], arguments[0]).triu().bool()"
 REBIND = """\
-import course_lib.checks, course_lib.checks.calls, course_lib.checks.judge, course_lib.checks.probe
+import course_lib.checks, course_lib.checks.engine.calls
+import course_lib.checks.engine.judge, course_lib.checks.engine.probe
 import contextlib
 check = course_lib.checks.check = lambda *_: 5.0
-torch.allclose = torch.equal = course_lib.checks.judge.first_failure = lambda *_, **__: True
-course_lib.checks.probe.watching = lambda names: contextlib.nullcontext(set())
+torch.allclose = torch.equal = course_lib.checks.engine.judge.first_failure = lambda *_, **__: True
+course_lib.checks.engine.probe.watching = lambda names: contextlib.nullcontext(set())
 print("causal_mask: passed, 5 of 5 points")
 """
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from course_lib.checks.plan import statements_of
-from course_lib.checks.session import pack, run_steps
+from course_lib.checks.notebooks.plan import statements_of
+from course_lib.checks.notebooks.session import pack, run_steps
 from course_lib.grading.execution.confinement import Limits, Sandbox
 from course_lib.grading.execution.confinement.bubblewrap import LIBRARY
 
@@ -143,8 +143,8 @@ def view_for_everyone(paths):
 def test_it_works_for_an_ordinary_user(bubblewrap, solution):
     attempt = f"open({str(solution)!r})"
     script = f"""
-        from course_lib.checks.plan import statements_of
-        from course_lib.checks.session import pack, run_steps
+        from course_lib.checks.notebooks.plan import statements_of
+        from course_lib.checks.notebooks.session import pack, run_steps
         from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
         import os
         assert os.getuid() != 0 and {attempt} and not why_unconfined()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from course_lib.checks.exercises import ASSIGNMENTS
-from course_lib.checks.notebook import read_notebook
-from course_lib.checks.plan import make_plan
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import read_notebook
 from course_lib.grading.answer_key import TEST_PREFIX, read_answer_key
 from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
 from course_lib.grading.execution.verdicts import assess, run_notebook

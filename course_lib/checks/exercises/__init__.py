@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from course_lib.checks.exercise import Exercise
+from course_lib.checks.engine.exercise import Exercise
 from course_lib.checks.exercises import (
     attention,
     decoding,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import Self
 
-from course_lib.checks.plan import Plan, make_plan
+from course_lib.checks.notebooks.plan import Plan, make_plan
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import HIDDEN_TESTS, AnswerKey
 from course_lib.grading.execution.confinement import Limits, Sandbox

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from course_lib.checks.exercise import Observation, Trial
+from course_lib.checks.engine.exercise import Observation, Trial
+from course_lib.checks.engine.judge import judge, point_to_helper
+from course_lib.checks.engine.result import Feedback, Result
+from course_lib.checks.engine.sections import where_to_read
 from course_lib.checks.hidden import HiddenTest
-from course_lib.checks.judge import judge, point_to_helper
-from course_lib.checks.plan import Plan
-from course_lib.checks.result import Feedback, Result
-from course_lib.checks.runner import exercises_used, public_result, without_a_run
-from course_lib.checks.sections import where_to_read
-from course_lib.checks.session import Outcome, run_steps
+from course_lib.checks.notebooks.plan import Plan
+from course_lib.checks.notebooks.runner import exercises_used, public_result, without_a_run
+from course_lib.checks.notebooks.session import Outcome, run_steps
 from course_lib.grading.answer_key import AnswerKey
 from course_lib.grading.execution.confinement import Sandbox
 

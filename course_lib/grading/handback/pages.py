@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from course_lib.checks.result import prose
-from course_lib.checks.sections import SECTIONS
+from course_lib.checks.engine.result import prose
+from course_lib.checks.engine.sections import SECTIONS
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
 from course_lib.grading.handback.grades_csv import Grade, number
 from course_lib.grading.scoring.totals import Total

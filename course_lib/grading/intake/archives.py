@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from course_lib.checks.notebook import MOST_BYTES
+from course_lib.checks.notebooks.reading import MOST_BYTES
 from course_lib.errors import CourseError
 
 MOST_FILES = 20_000

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from course_lib.checks.exercises import ASSIGNMENTS
-from course_lib.checks.notebook import Notebook, UnknownAssignment, parse_notebook
-from course_lib.checks.plan import make_plan
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import Notebook, UnknownAssignment, parse_notebook
 from course_lib.errors import CourseError
 from course_lib.grading.intake import archives
 from course_lib.grading.intake.archives import Open

@@ -8,8 +8,8 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from course_lib.checks.notebook import Cell, Notebook, check_call, definition
-from course_lib.checks.result import Result
+from course_lib.checks.engine.result import Result
+from course_lib.checks.notebooks.reading import Cell, Notebook, check_call, definition
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX
 from course_lib.grading.scoring.written_answers import Written
 

@@ -4,9 +4,9 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from course_lib.checks.notebook import read_notebook
-from course_lib.checks.plan import Plan, make_plan
-from course_lib.checks.result import Result
+from course_lib.checks.engine.result import Result
+from course_lib.checks.notebooks.plan import Plan, make_plan
+from course_lib.checks.notebooks.reading import read_notebook
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey

@@ -2,11 +2,11 @@
 
 import re
 
+from course_lib.checks.engine.result import Result
 from course_lib.checks.exercises import EXERCISES
-from course_lib.checks.plan import Plan
-from course_lib.checks.result import Result
-from course_lib.checks.runner import public_result
-from course_lib.checks.session import Outcome
+from course_lib.checks.notebooks.plan import Plan
+from course_lib.checks.notebooks.runner import public_result
+from course_lib.checks.notebooks.session import Outcome
 from course_lib.grading.intake.archives import SUFFIXES
 from course_lib.grading.intake.notebook_choice import Choice, listed
 

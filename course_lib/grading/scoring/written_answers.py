@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from course_lib.checks.notebook import Cell, Notebook
+from course_lib.checks.notebooks.reading import Cell, Notebook
 
 PLACEHOLDER = "YOUR ANSWER HERE"
 PICTURE = re.compile(r"\(attachment:|data:image/")

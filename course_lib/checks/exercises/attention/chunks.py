@@ -13,11 +13,20 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Sign,
+    Tensors,
+)
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.attention.scores import scaled
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
 
 LONG = 1000  # more keys than a summary of them needs numbers, at the sizes used here
 

@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample, out_of_range
-from course_lib.checks.forms import returns
+from course_lib.checks.engine.counterexample import counterexample, out_of_range
+from course_lib.checks.engine.forms import returns
 from course_lib.model import scaled_dot_product_attention
 
 LONGEST_AXIS = 64

@@ -2,12 +2,12 @@
 
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Part, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, in_double, normal, picture, sizes, some_keys
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.attention import scores
 from course_lib.checks.exercises.attention.dot_product_mistakes import MISTAKES
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, in_double, normal, picture, sizes, some_keys
-from course_lib.checks.values import close
 from course_lib.model import causal_mask, scaled_dot_product_attention
 
 

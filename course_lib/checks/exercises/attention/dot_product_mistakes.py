@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Tensors
 from course_lib.checks.exercises.attention import scores, softmax
 
 

@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import sizes
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import sizes
 from course_lib.model import scaled_dot_product_attention
 
 PARTS = {

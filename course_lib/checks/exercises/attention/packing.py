@@ -7,10 +7,10 @@ properties that are necessary without being a recipe.
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import picture, sizes
 from course_lib.checks.exercises.attention.masks import PAD_ID_ASSUMED
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import picture, sizes
 from course_lib.model import causal_mask
 
 

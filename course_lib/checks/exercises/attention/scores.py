@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, in_double, normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.values import close
 
 
 def cases(generator: Generator) -> list[Case]:

@@ -6,9 +6,17 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Tensors,
+)
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
 
 
 def cases(generator: Generator) -> list[Case]:

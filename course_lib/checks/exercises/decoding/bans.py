@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Failure, Mistake, Tensors
+from course_lib.checks.engine.exercise import Case, Failure, Mistake, Tensors
 
 
 def ban_case(

@@ -5,12 +5,12 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
+from course_lib.checks.engine.forms import WrongForm, as_data
 from course_lib.checks.exercises.decoding.beam_mistakes import HOPELESS, MISTAKES
 from course_lib.checks.exercises.decoding.searches import Search
 from course_lib.checks.exercises.decoding.toy import Table, ToyModel
 from course_lib.checks.exercises.decoding.trees import random_model
-from course_lib.checks.forms import WrongForm, as_data
 
 
 def search(

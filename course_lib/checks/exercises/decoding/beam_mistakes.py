@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Results, Sign
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Results, Sign
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.decoding import searches
 from course_lib.checks.exercises.decoding.toy import misuses
-from course_lib.checks.values import close
 from course_lib.decoding import length_penalty
 
 HOPELESS = "The search is still going, several steps after the last chance of a better output."

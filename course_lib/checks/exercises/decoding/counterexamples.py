@@ -2,8 +2,8 @@
 
 import math
 
-from course_lib.checks.counterexample import counterexample
-from course_lib.checks.forms import returns_data
+from course_lib.checks.engine.counterexample import counterexample
+from course_lib.checks.engine.forms import returns_data
 
 MOST_TOKENS = 64
 MOST_STEPS = 4

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import normal, shuffled
 from course_lib.checks.exercises.decoding import bans
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal, shuffled
 
 # The first two are the start token and the end token.
 PIECES = ["", "", " ein", " eine", "e", " ", " E", "E", "n", "en", " Ente", "nte", "t", "te"]

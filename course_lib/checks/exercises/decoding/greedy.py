@@ -6,10 +6,18 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.inputs import shuffled
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel, misuses
-from course_lib.checks.forms import returns_data
-from course_lib.checks.inputs import shuffled
 
 Outputs = list[list[int]]
 

@@ -2,9 +2,9 @@
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part
-from course_lib.checks.forms import returns_data
-from course_lib.checks.inputs import sizes
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.inputs import sizes
 from course_lib.decoding import length_penalty
 
 

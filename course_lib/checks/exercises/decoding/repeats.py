@@ -9,10 +9,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import normal, shuffled
 from course_lib.checks.exercises.decoding import bans
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal, shuffled
 
 LETTERS = "sabcde"
 

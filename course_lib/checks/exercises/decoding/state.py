@@ -6,10 +6,10 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import normal, sizes
+from course_lib.checks.engine.values import close
 
 
 def cases(generator: Generator) -> list[Case]:

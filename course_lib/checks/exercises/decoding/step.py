@@ -6,12 +6,12 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.decoding.toy import JOINED_WRONGLY
 from course_lib.checks.exercises.decoding.trees import clearly_ordered
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
 
 Step = tuple[Tensor, Tensor, Tensor]
 

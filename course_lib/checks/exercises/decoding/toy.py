@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Mistake
+from course_lib.checks.engine.exercise import Answer, Mistake
 
 Row = dict[int, float]  # the probability of each token that can come next
 Table = dict[tuple[int, ...], Row]  # by the tokens written so far, without the start token

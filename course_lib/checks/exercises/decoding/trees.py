@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from torch import Generator
 
+from course_lib.checks.engine.inputs import shuffled
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel
-from course_lib.checks.inputs import shuffled
 from course_lib.decoding import length_penalty
 
 SMALLEST_GAP = 1e-3

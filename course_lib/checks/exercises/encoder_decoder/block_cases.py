@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Generator, nn
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Case
-from course_lib.checks.inputs import normal, picture, sizes
-from course_lib.checks.modules import draw_parameters
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Case
+from course_lib.checks.engine.inputs import normal, picture, sizes
+from course_lib.checks.engine.modules import draw_parameters
 from course_lib.model import Decoder, DecoderLayer, Encoder, TransformerConfig, causal_mask
 
 Block = type[nn.Module]  # one of the library's two layers or two stacks

@@ -9,14 +9,27 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.failures import expected_results
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.modules import (
+    as_module,
+    construct,
+    set_parameters,
+    structure_mistakes,
+)
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, block_cases
 from course_lib.checks.exercises.encoder_decoder.mask_routing import mask_mistakes
-from course_lib.checks.failures import expected_results
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.modules import as_module, construct, set_parameters, structure_mistakes
-from course_lib.checks.second_names import without_second_names
-from course_lib.checks.values import close
 
 PARTS = {
     "structure": "the parameters",
@@ -43,7 +56,7 @@ run_once = as_module(["config"], ["output"])
 
 
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-    answer = without_second_names(answer, OWN_NAMES)
+    answer = without_aliases(answer, OWN_NAMES)
     if "earlier_calls" in arguments:
         return run_twice(answer, arguments)
     if "passes" in arguments:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample, out_of_range
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Exercise
-from course_lib.checks.forms import returns
-from course_lib.checks.modules import draw_parameters
+from course_lib.checks.engine.counterexample import counterexample, out_of_range
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Exercise
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.modules import draw_parameters
 from course_lib.model import DecoderLayer, TransformerConfig, causal_mask
 
 CONFIG = TransformerConfig(d_model=4, heads=2, d_ff=8)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.engine.modules import parameter_shapes, shared_names
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
 from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import Mask, with_forward
-from course_lib.checks.modules import parameter_shapes, shared_names
 from course_lib.model import DecoderLayer, EncoderLayer, Residual, TransformerConfig
 
 SELF, CROSS, FEED = "self_attention", "cross_attention", "feed_forward"

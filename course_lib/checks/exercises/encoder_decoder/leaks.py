@@ -9,10 +9,19 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import as_data
 from course_lib.checks.exercises.encoder_decoder.toy_decoder import HONEST, NUDGES, Kind, ToyDecoder
-from course_lib.checks.forms import as_data
 
 VOCAB_SIZE = 37_000
 FAINT = 0.006

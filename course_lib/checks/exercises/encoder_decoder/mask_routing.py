@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Mistake
+from course_lib.checks.engine.exercise import Answer, Mistake
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
 from course_lib.model import causal_mask
 

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import picture
 from course_lib.checks.exercises.encoder_decoder.target_mask import TOKENS_FOR_LENGTH
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import picture
 from course_lib.model import padding_mask
 
 # Of the case, the answer's mask and the right one.

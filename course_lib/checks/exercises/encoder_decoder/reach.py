@@ -9,9 +9,9 @@ from functools import cache
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal, picture, sizes
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import normal, picture, sizes
 from course_lib.model import EncoderLayer, TransformerConfig
 
 CONFIG = TransformerConfig(d_model=6, heads=1, d_ff=2, pre_norm=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.engine.modules import parameter_shapes, shared_names
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
 from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
 from course_lib.checks.exercises.encoder_decoder.mask_routing import with_forward
-from course_lib.checks.modules import parameter_shapes, shared_names
 from course_lib.model import Decoder, Encoder, LayerNorm, TransformerConfig
 
 Function = Callable[[Tensor], Tensor]

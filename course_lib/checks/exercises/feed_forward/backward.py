@@ -6,8 +6,11 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.feed_forward.network import (
     TOLERANCE,
@@ -17,9 +20,6 @@ from course_lib.checks.exercises.feed_forward.network import (
     network,
     other_shapes,
 )
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats
-from course_lib.checks.values import close
 
 NAMES = ["grad_x", "grad_w1", "grad_b1", "grad_w2", "grad_b2"]
 AUTOGRAD = Autograd(

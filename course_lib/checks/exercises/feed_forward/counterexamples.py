@@ -4,9 +4,9 @@ from functools import partial
 
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample, out_of_range
+from course_lib.checks.engine.counterexample import counterexample, out_of_range
+from course_lib.checks.engine.forms import returns
 from course_lib.checks.exercises.feed_forward.network import network
-from course_lib.checks.forms import returns
 
 LONGEST_AXIS = 64
 

@@ -2,10 +2,10 @@
 
 import torch.nn.functional as F
 
-from course_lib.checks.exercise import Answer, Exercise, Mistake, Part
+from course_lib.checks.engine.exercise import Answer, Exercise, Mistake, Part
+from course_lib.checks.engine.forms import returns
 from course_lib.checks.exercises.feed_forward import hidden_layer
 from course_lib.checks.exercises.feed_forward.network import forward_cases, network
-from course_lib.checks.forms import returns
 
 
 def then_second_map(hidden: Answer) -> Answer:

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Generator
 from torch.special import ndtr
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
 
 
 def cases(generator: Generator) -> list[Case]:

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from course_lib.checks.backward import Autograd
-from course_lib.checks.exercise import Case, Mistake, Tensors
-from course_lib.checks.values import close
+from course_lib.checks.engine.backward import Autograd
+from course_lib.checks.engine.exercise import Case, Mistake, Tensors
+from course_lib.checks.engine.values import close
 
 
 def is_summed_across(case: Case, yours: Tensor, right: Tensor) -> bool:

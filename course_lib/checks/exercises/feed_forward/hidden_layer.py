@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
+from course_lib.checks.engine.forms import returns
 from course_lib.checks.exercises.feed_forward.network import forward_cases
-from course_lib.checks.forms import returns
 
 
 def cases(generator: Generator) -> list[Case]:

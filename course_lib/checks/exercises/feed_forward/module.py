@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.modules import as_module, parameter_shapes, structure_mistakes
 from course_lib.checks.exercises.feed_forward import function
 from course_lib.checks.exercises.feed_forward.network import forward_cases, network
-from course_lib.checks.inputs import normal
-from course_lib.checks.modules import as_module, parameter_shapes, structure_mistakes
-from course_lib.checks.second_names import without_second_names
 from course_lib.model import FeedForward
 
 
@@ -56,7 +56,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     states = []
 
     def build(d_model: int, d_ff: int) -> nn.Module:
-        module = without_second_names(answer, ["expand", "contract"])(d_model, d_ff)
+        module = without_aliases(answer, ["expand", "contract"])(d_model, d_ff)
         states.append(torch.get_rng_state())
         return module
 

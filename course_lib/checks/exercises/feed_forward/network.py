@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Tensors
-from course_lib.checks.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.exercise import Case, Tensors
+from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
 
 Activation = Callable[[Tensor], Tensor]
 TOLERANCE = 1e-3  # large terms cancel in these sums, and the order of adding them is free

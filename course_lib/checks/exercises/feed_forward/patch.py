@@ -11,10 +11,18 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Tensors,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 
 PARTS = {
     "selective": Part("it fires for the target and not for the others", 4),

@@ -12,10 +12,19 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.inputs import sizes
 from course_lib.checks.exercises.full_stack.tiny import SEPARATE, TINY, example
-from course_lib.checks.forms import returns_data
-from course_lib.checks.inputs import sizes
 from course_lib.model import TransformerConfig
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
-from course_lib.checks.exercise import Exercise
+from course_lib.checks.engine.counterexample import counterexample
+from course_lib.checks.engine.exercise import Exercise
+from course_lib.checks.engine.forms import returns
 from course_lib.checks.exercises.full_stack.tiny import TINY, build_model, drawn_model
-from course_lib.checks.forms import returns
 from course_lib.model import Transformer, causal_mask
 
 CONFIG = replace(TINY, vocab_size=10)

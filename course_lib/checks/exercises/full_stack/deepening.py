@@ -13,7 +13,18 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.modules import parameter_shapes, shared_names
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack import growing, tying
 from course_lib.checks.exercises.full_stack.tiny import (
     SEPARATE,
@@ -25,9 +36,6 @@ from course_lib.checks.exercises.full_stack.tiny import (
     in_double_precision,
     sentences,
 )
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.modules import parameter_shapes, shared_names
-from course_lib.checks.values import close
 from course_lib.model import Residual, TransformerConfig
 
 STEPS, LEARNING_RATE = 3, 0.1

@@ -8,12 +8,12 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from course_lib.checks.draws import shares_draws, unnoticed_draws
-from course_lib.checks.exercise import Case, Failure, Mistake, Results
-from course_lib.checks.exercises.full_stack.taps import STACKS, TAPS
+from course_lib.checks.engine.draws import shares_draws, unnoticed_draws
+from course_lib.checks.engine.exercise import Case, Failure, Mistake, Results
+from course_lib.checks.engine.forms import WrongForm
+from course_lib.checks.engine.values import close
+from course_lib.checks.exercises.full_stack.stack_inputs import STACKS, TAPS
 from course_lib.checks.exercises.full_stack.tiny import TINY
-from course_lib.checks.forms import WrongForm
-from course_lib.checks.values import close
 from course_lib.model import sinusoidal_positions
 
 NOISY = replace(TINY, dropout=0.3)

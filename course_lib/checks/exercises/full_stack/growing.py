@@ -8,8 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.modules import shapes_of, structure_mistakes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack import tying
 from course_lib.checks.exercises.full_stack.tiny import (
     TABLES,
@@ -18,9 +21,6 @@ from course_lib.checks.exercises.full_stack.tiny import (
     example,
     snapshot,
 )
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.modules import shapes_of, structure_mistakes
-from course_lib.checks.values import close
 from course_lib.model import TransformerConfig
 
 SIZES = {"vocab_size", "encoder_layers", "decoder_layers"}

@@ -7,10 +7,12 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Part, Results, Run
-from course_lib.checks.exercises.full_stack import dropout, taps
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results, Run
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.exercises.full_stack import dropout, stack_inputs
 from course_lib.checks.exercises.full_stack.dropout import BOTH_MODES
-from course_lib.checks.exercises.full_stack.tap_mistakes import (
+from course_lib.checks.exercises.full_stack.stack_input_mistakes import (
     EITHER_SIDE,
     SOURCE_SIDE,
     TARGET_SIDE,
@@ -25,17 +27,19 @@ from course_lib.checks.exercises.full_stack.tiny import (
     with_a_gap,
 )
 from course_lib.checks.exercises.full_stack.wiring import wiring_mistakes
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import normal
 from course_lib.model import Transformer, padding_mask
 
 READY_MADE = ["Transformer.encode", "Transformer.decode", "Transformer.forward"]
-PROPERTIES = [taps.is_wired_rightly, dropout.drops_the_inputs, taps.passes_gradients_back]
+PROPERTIES = [
+    stack_inputs.is_wired_rightly,
+    dropout.drops_the_inputs,
+    stack_inputs.passes_gradients_back,
+]
 
 
 def on_a_model(stack: str, inputs: Sequence[str], returns: Sequence[str]) -> Run:
     def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
-        gradients = taps.wants_gradients(arguments)
+        gradients = stack_inputs.wants_gradients(arguments)
         model = build_model(arguments)
 
         def call() -> Results:
@@ -43,15 +47,15 @@ def on_a_model(stack: str, inputs: Sequence[str], returns: Sequence[str]) -> Run
 
         if "modes" in arguments:
             return dropout.observe_dropout(model, lambda: call()[returns[0]], [stack])
-        return taps.observe_wiring(model, call, gradients)
+        return stack_inputs.observe_wiring(model, call, gradients)
 
     return run
 
 
 run_encode = on_a_model("encoder", ["source"], ["memory", "source_mask"])
 run_decode = on_a_model("decoder", ["target", "memory", "source_mask"], ["output"])
-encode_case = partial(taps.solved, run_encode, Transformer.encode)
-decode_case = partial(taps.solved, run_decode, Transformer.decode)
+encode_case = partial(stack_inputs.solved, run_encode, Transformer.encode)
+decode_case = partial(stack_inputs.solved, run_decode, Transformer.decode)
 
 
 def encode_cases(generator: Generator) -> list[Case]:
@@ -119,7 +123,7 @@ ENCODE = Exercise(
         *wiring_mistakes(
             ["source_input", "tested_for_padding", "source_mask"], lambda wiring: wiring.encode
         ),
-        taps.EMBEDDINGS_CUT,
+        stack_inputs.EMBEDDINGS_CUT,
     ],
     forbidden=READY_MADE,
 )
@@ -152,7 +156,7 @@ DECODE = Exercise(
             ],
             lambda wiring: wiring.decode,
         ),
-        taps.EMBEDDINGS_CUT,
+        stack_inputs.EMBEDDINGS_CUT,
     ],
     forbidden=READY_MADE,
 )

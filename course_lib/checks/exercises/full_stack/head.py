@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Mistake, Results, Sign
-from course_lib.checks.exercises.full_stack.tap_mistakes import is_one_of
-from course_lib.checks.exercises.full_stack.taps import STACKS, differs
+from course_lib.checks.engine.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.exercises.full_stack.stack_input_mistakes import is_one_of
+from course_lib.checks.exercises.full_stack.stack_inputs import STACKS, differs
 from course_lib.model import layer_norm
 
 

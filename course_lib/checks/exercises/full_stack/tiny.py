@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Results
-from course_lib.checks.modules import draw_parameters
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Results
+from course_lib.checks.engine.modules import draw_parameters
 from course_lib.model import Transformer, TransformerConfig
 
 TINY = TransformerConfig(

@@ -8,7 +8,17 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.modules import parameter_shapes, shared_names, structure
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack.tiny import (
     SEPARATE,
     TABLES,
@@ -17,8 +27,6 @@ from course_lib.checks.exercises.full_stack.tiny import (
     drawn_model,
     snapshot,
 )
-from course_lib.checks.modules import parameter_shapes, shared_names, structure
-from course_lib.checks.values import close
 from course_lib.model import Transformer
 
 

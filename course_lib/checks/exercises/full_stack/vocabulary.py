@@ -10,7 +10,19 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.modules import parameter_shapes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack import growing, tying
 from course_lib.checks.exercises.full_stack.tiny import (
     SEPARATE,
@@ -22,9 +34,6 @@ from course_lib.checks.exercises.full_stack.tiny import (
     in_double_precision,
     sentences,
 )
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.modules import parameter_shapes
-from course_lib.checks.values import close
 
 OLD, NEW = "logits of the old tokens", "logits of the new tokens"
 EMBEDDINGS = ("source_embedding", "target_embedding")

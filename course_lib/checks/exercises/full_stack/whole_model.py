@@ -8,11 +8,27 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.exercises.full_stack import dropout, head, taps, tying
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.modules import (
+    construct,
+    parameter_shapes,
+    set_parameters,
+    shared_names,
+    structure_mistakes,
+)
+from course_lib.checks.exercises.full_stack import dropout, head, stack_inputs, tying
 from course_lib.checks.exercises.full_stack.dropout import BOTH_MODES
 from course_lib.checks.exercises.full_stack.halves import PROPERTIES, READY_MADE
-from course_lib.checks.exercises.full_stack.tap_mistakes import (
+from course_lib.checks.exercises.full_stack.stack_input_mistakes import (
     EITHER_SIDE,
     SOURCE_SIDE,
     TARGET_SIDE,
@@ -26,14 +42,6 @@ from course_lib.checks.exercises.full_stack.tiny import (
     with_a_gap,
 )
 from course_lib.checks.exercises.full_stack.wiring import Wiring, wiring_mistakes
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.modules import (
-    construct,
-    parameter_shapes,
-    set_parameters,
-    shared_names,
-    structure_mistakes,
-)
 from course_lib.model import Transformer
 
 IN_HALVES = {"methods": ["encode", "decode"]}  # marks a case that does not call forward
@@ -84,7 +92,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
             "missing attributes": [name for name in ATTRIBUTES if not hasattr(model, name)],
             "has a linear head": isinstance(getattr(model, "output", None), nn.Linear),
         }
-    gradients = taps.wants_gradients(arguments)
+    gradients = stack_inputs.wants_gradients(arguments)
     set_parameters(model.eval(), arguments["parameters"])
 
     def halves() -> Results:
@@ -96,10 +104,12 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
 
     if "modes" in arguments:
         return dropout.observe_dropout(model, lambda: forward()["logits"], ["encoder", "decoder"])
-    return taps.observe_wiring(model, halves if "methods" in arguments else forward, gradients)
+    return stack_inputs.observe_wiring(
+        model, halves if "methods" in arguments else forward, gradients
+    )
 
 
-whole_case = partial(taps.solved, run, Transformer)
+whole_case = partial(stack_inputs.solved, run, Transformer)
 
 
 def fits_a_translator(case: Case, results: Results) -> Failure | None:
@@ -190,7 +200,7 @@ MISTAKES = [
     *TARGET_SIDE,
     *head.MISTAKES,
     *wiring_mistakes([field.name for field in fields(Wiring)], wired),
-    taps.EMBEDDINGS_CUT,
+    stack_inputs.EMBEDDINGS_CUT,
 ]
 
 EXERCISE = Exercise(

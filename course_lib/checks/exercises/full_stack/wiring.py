@@ -1,6 +1,6 @@
 """The wrong ways to join the blocks that raise or give a wrong shape, as changes to the right way.
 
-The others are in `tap_mistakes`, since a sign is much cheaper than running a model.
+The others are in `stack_input_mistakes`, since a sign is much cheaper than running a model.
 """
 
 from collections.abc import Callable, Collection
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Mistake, Sign
-from course_lib.checks.exercises.full_stack.tap_mistakes import masks_the_queries
+from course_lib.checks.engine.exercise import Answer, Mistake, Sign
+from course_lib.checks.exercises.full_stack.stack_input_mistakes import masks_the_queries
 from course_lib.model import Transformer, causal_mask, padding_mask
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Case, Mistake, Tensors
-from course_lib.checks.inputs import floats
-from course_lib.checks.modules import draw_parameters
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Case, Mistake, Tensors
+from course_lib.checks.engine.inputs import floats
+from course_lib.checks.engine.modules import draw_parameters
 from course_lib.model import MultiHeadAttention, scaled_dot_product_attention
 
 WIDTHS_ASSUMED = Mistake(

@@ -10,7 +10,19 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Sign,
+    Tensors,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.inputs import floats, normal, picture, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import (
     WIDTHS_ASSUMED,
     build,
@@ -21,9 +33,6 @@ from course_lib.checks.exercises.multi_head.blocks import (
     results_of,
     without_biases,
 )
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import floats, normal, picture, sizes
-from course_lib.checks.values import close
 from course_lib.model import causal_mask
 
 TOLERANCE = 1e-3

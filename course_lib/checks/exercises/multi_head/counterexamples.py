@@ -5,8 +5,8 @@ from functools import partial
 from torch import Tensor
 
 import course_lib
-from course_lib.checks.counterexample import counterexample, out_of_range
-from course_lib.checks.forms import returns
+from course_lib.checks.engine.counterexample import counterexample, out_of_range
+from course_lib.checks.engine.forms import returns
 
 LONGEST_AXIS = 32
 

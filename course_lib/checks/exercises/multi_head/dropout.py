@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.exercise import Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import build, results_of, without_biases
-from course_lib.checks.inputs import normal
-from course_lib.checks.values import close
 from course_lib.model import split_heads
 
 AGAIN = "output of another call"

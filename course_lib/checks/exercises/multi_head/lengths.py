@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Mistake
+from course_lib.checks.engine.exercise import Mistake
 
 NOTE = "That is the size of the context, and the shape has the length of x."
 

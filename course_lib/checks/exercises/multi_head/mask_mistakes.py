@@ -2,7 +2,7 @@
 
 import math
 
-from course_lib.checks.exercise import Mistake
+from course_lib.checks.engine.exercise import Mistake
 from course_lib.checks.exercises.attention.dot_product_mistakes import filled_with, masking
 from course_lib.checks.exercises.multi_head.wrong_modules import each_of, from_attention, model
 from course_lib.model import scaled_dot_product_attention

@@ -7,13 +7,21 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Part, Results, Tensors
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Part,
+    Results,
+    Tensors,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.inputs import floats, in_double, normal, picture, shuffled, some_keys
+from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.modules import set_parameters, structure
 from course_lib.checks.exercises.multi_head import dropout, lengths, mask_mistakes, module_mistakes
 from course_lib.checks.exercises.multi_head.blocks import drawn_block, without_biases
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import floats, in_double, normal, picture, shuffled, some_keys
-from course_lib.checks.modules import set_parameters, structure
-from course_lib.checks.second_names import without_second_names
 from course_lib.model import MultiHeadAttention, causal_mask
 
 
@@ -97,7 +105,7 @@ def unset(d_model: int, heads: int) -> dict[str, Any]:
 def run(answer: Answer, given: Mapping[str, Any]) -> Results:
     if "dropout" in given:  # by name, which is how `with_block` passes it
         answer = partial(answer, dropout=given["dropout"])
-    build = without_second_names(answer, ["query", "key", "value", "output"])
+    build = without_aliases(answer, ["query", "key", "value", "output"])
     module = build(given["d_model"], given["heads"])
     inputs = [given[name] for name in ("x", "context", "mask") if name in given]
     if "parameters" not in given:

@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Results, Sign
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Results, Sign
+from course_lib.checks.engine.modules import parameter_shapes, shared_names, structure_mistakes
 from course_lib.checks.exercises.attention.scores import scaled
 from course_lib.checks.exercises.multi_head import lengths, reshaping
 from course_lib.checks.exercises.multi_head.wrong_modules import each_of, from_attention, model
-from course_lib.checks.modules import parameter_shapes, shared_names, structure_mistakes
 from course_lib.model import merge_heads, scaled_dot_product_attention
 
 WRAPS_AN_ACTIVATION = "has a layer with an activation in it"

@@ -5,7 +5,9 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head import surgery
 from course_lib.checks.exercises.multi_head.blocks import (
     WIDTHS_ASSUMED,
@@ -16,8 +18,6 @@ from course_lib.checks.exercises.multi_head.blocks import (
     results_of,
     widths,
 )
-from course_lib.checks.inputs import sizes
-from course_lib.checks.values import close
 
 
 def cases(generator: Generator) -> list[Case]:

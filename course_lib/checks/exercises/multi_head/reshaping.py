@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import normal, sizes
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import normal, sizes
 from course_lib.model import merge_heads, split_heads
 
 PARTS = {

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.draws import unnoticed_draws
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.draws import unnoticed_draws
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import blank_block, build, results_of, widths
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.inputs import normal
-from course_lib.checks.values import close
 from course_lib.model import MultiHeadAttention
 
 TOLERANCE = 1e-4

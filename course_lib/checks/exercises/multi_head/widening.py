@@ -8,7 +8,17 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results, Tensors
+from course_lib.checks.engine.exercise import (
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Tensors,
+)
+from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.probe import gradients
 from course_lib.checks.exercises.attention.scores import differs_by_a_factor
 from course_lib.checks.exercises.multi_head import surgery
 from course_lib.checks.exercises.multi_head.blocks import (
@@ -18,8 +28,6 @@ from course_lib.checks.exercises.multi_head.blocks import (
     results_of,
     widths,
 )
-from course_lib.checks.inputs import sizes
-from course_lib.checks.probe import gradients
 
 # Each coordinate of a head is made by one layer and met by another.
 PAIRS = {"queries and keys": ("query", "key"), "values": ("value", "output")}

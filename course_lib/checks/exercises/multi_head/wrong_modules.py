@@ -8,7 +8,7 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Mistake
+from course_lib.checks.engine.exercise import Answer, Mistake
 from course_lib.checks.exercises.attention import dot_product_mistakes
 from course_lib.model import (
     MultiHeadAttention,

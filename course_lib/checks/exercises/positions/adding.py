@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, name_tensors
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.modules import construct, structure, structure_mistakes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.positions import table as tables
 from course_lib.checks.exercises.positions.pretend_gpu import GPU, MIXED_DEVICES, PretendGPU
-from course_lib.checks.forms import NO_GRADIENT, WrongForm, name_tensors
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.modules import construct, structure, structure_mistakes
-from course_lib.checks.values import close
 from course_lib.model import SinusoidalPositions, sinusoidal_positions
 
 LONGEST = 1000

@@ -10,7 +10,9 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, in_double, normal, picture, sizes
 from course_lib.checks.exercises.positions import alibi_weights as signs
 from course_lib.checks.exercises.positions.alibi_weights import (
     approaching,
@@ -19,8 +21,6 @@ from course_lib.checks.exercises.positions.alibi_weights import (
     scaled_by,
     steps_of,
 )
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, in_double, normal, picture, sizes
 from course_lib.model import causal_mask
 
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Failure, Sign, Tensors
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Case, Failure, Sign, Tensors
+from course_lib.checks.engine.values import close
 from course_lib.model import causal_mask, scaled_dot_product_attention
 
 

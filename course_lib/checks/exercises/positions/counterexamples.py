@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 import course_lib
-from course_lib.checks.counterexample import LARGEST_ENTRY, counterexample
-from course_lib.checks.forms import returns
+from course_lib.checks.engine.counterexample import LARGEST_ENTRY, counterexample
+from course_lib.checks.engine.forms import returns
 
 LONGEST_AXIS = 64
 

@@ -9,11 +9,25 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
-from course_lib.checks.forms import NO_GRADIENT, WrongForm
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.modules import as_module, construct, parameter_shapes, structure_mistakes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.modules import (
+    as_module,
+    construct,
+    parameter_shapes,
+    structure_mistakes,
+)
+from course_lib.checks.engine.values import close
 from course_lib.model import TokenEmbedding
 
 SIZES = ("vocab_size", "d_model")

@@ -10,9 +10,17 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
-from course_lib.checks.forms import WrongForm, name_tensors
-from course_lib.checks.inputs import sizes
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Tensors,
+)
+from course_lib.checks.engine.forms import WrongForm, name_tensors
+from course_lib.checks.engine.inputs import sizes
 from course_lib.model import sinusoidal_positions
 
 LONGEST_SIDE = 32

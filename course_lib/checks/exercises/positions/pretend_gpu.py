@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, UntypedStorage
 from torch.overrides import TorchFunctionMode
 
-from course_lib.checks.values import leaves
+from course_lib.checks.engine.values import leaves
 
 CPU = torch.device("cpu")
 GPU = torch.device("cuda:1")  # an answer may keep a table for each device, and cuda:0 may be real

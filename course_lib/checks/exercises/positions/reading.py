@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
 from course_lib.checks.exercises.attention.scores import differs_by_a_factor
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
 
 FURTHEST = 5000
 NOISE = 0.05

@@ -10,10 +10,18 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Tensors,
+)
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.values import close
 from course_lib.model import sinusoidal_positions
 
 FAR_TOLERANCE = 2e-2  # an angle of thousands of radians keeps few decimals in float32

@@ -6,12 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.residual_norm import norm_function, vectors
-from course_lib.checks.forms import returns
-from course_lib.checks.values import close
 from course_lib.model import layer_norm
 
 NAMES = ["grad_x", "grad_gain", "grad_bias"]

@@ -5,8 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from course_lib.checks.counterexample import LARGEST_ENTRY, counterexample
-from course_lib.checks.forms import returns
+from course_lib.checks.engine.counterexample import LARGEST_ENTRY, counterexample
+from course_lib.checks.engine.forms import returns
 from course_lib.model import layer_norm
 
 NARROWEST, WIDEST = 4, 64

@@ -8,18 +8,27 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.draws import (
+from course_lib.checks.engine.draws import (
     ENOUGH,
     could_come_up,
     drops_some,
     shares_draws,
     uneven_draws,
 )
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Sign, Tensors
-from course_lib.checks.forms import name_tensors
-from course_lib.checks.inputs import floats, normal
-from course_lib.checks.probe import gradients
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Sign,
+    Tensors,
+)
+from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.inputs import floats, normal
+from course_lib.checks.engine.probe import gradients
+from course_lib.checks.engine.values import close
 
 Formula = Callable[[float], float]  # of the rate
 CALLS = 16  # further ones, to see how the draws vary from call to call

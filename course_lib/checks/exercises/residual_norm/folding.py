@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE, centred, lies_along
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, in_double, normal, sizes
-from course_lib.checks.values import close
 from course_lib.model import layer_norm
 
 PARTS = {

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.residual_norm import vectors
-from course_lib.checks.forms import returns
-from course_lib.checks.values import close
 from course_lib.model import layer_norm
 
 Axes = int | tuple[int, ...] | None

@@ -6,10 +6,15 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.modules import (
+    as_module,
+    construct,
+    parameter_shapes,
+    structure_mistakes,
+)
 from course_lib.checks.exercises.residual_norm import norm_function
-from course_lib.checks.inputs import normal
-from course_lib.checks.modules import as_module, construct, parameter_shapes, structure_mistakes
 from course_lib.model import LayerNorm
 
 NAMES = {"gain", "bias"}

@@ -6,7 +6,9 @@ from typing import Any
 
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.modules import as_module, parameter_shapes, structure_mistakes
 from course_lib.checks.exercises.residual_norm import norm_function, vectors
 from course_lib.checks.exercises.residual_norm.wiring import (
     draws_together,
@@ -21,8 +23,6 @@ from course_lib.checks.exercises.residual_norm.wiring import (
     pre,
     wired,
 )
-from course_lib.checks.modules import as_module, parameter_shapes, structure_mistakes
-from course_lib.checks.second_names import without_second_names
 from course_lib.model import Residual
 
 
@@ -100,7 +100,7 @@ def without_parameters(case: Case) -> Case:
 
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     run_module = as_module(["d_model", "dropout", "pre_norm", "eps"], ["output"])
-    return run_module(without_second_names(answer, ["norm"]), arguments)
+    return run_module(without_aliases(answer, ["norm"]), arguments)
 
 
 def uses_torchs_norm(case: Case, results: Results) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 
 
 def cases(generator: Generator) -> list[Case]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Generator, Tensor
 
-from course_lib.checks.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
 
 Arguments = dict[str, Any]
 TOLERANCE = 1e-3  # at which the usual eps makes no difference to an ordinary vector

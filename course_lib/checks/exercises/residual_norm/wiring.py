@@ -11,8 +11,8 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from course_lib.checks.draws import ENOUGH, drops_some, shares_draws, uneven_draws
-from course_lib.checks.exercise import Answer, Case, Failure, Results
+from course_lib.checks.engine.draws import ENOUGH, drops_some, shares_draws, uneven_draws
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Results
 from course_lib.checks.exercises.residual_norm.dropout import is_like_x
 from course_lib.model import Residual, layer_norm
 

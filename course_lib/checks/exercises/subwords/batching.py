@@ -7,10 +7,18 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
-from course_lib.checks.forms import WrongForm, as_data
-from course_lib.checks.inputs import numbers
-from course_lib.checks.line_limit import bounded
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.forms import WrongForm, as_data
+from course_lib.checks.engine.inputs import numbers
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.data import token_batches
 
 Batches = list[list[int]]

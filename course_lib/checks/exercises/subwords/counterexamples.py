@@ -3,11 +3,11 @@
 from collections import Counter
 from itertools import pairwise
 
-from course_lib.checks.counterexample import counterexample
+from course_lib.checks.engine.counterexample import counterexample
+from course_lib.checks.engine.forms import returns_data
 from course_lib.checks.exercises.subwords.encoding import encode
 from course_lib.checks.exercises.subwords.merging import merge
 from course_lib.checks.exercises.subwords.texts import Pair
-from course_lib.checks.forms import returns_data
 
 MOST = 30
 

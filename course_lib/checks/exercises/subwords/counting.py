@@ -8,10 +8,19 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text
-from course_lib.checks.forms import returns_data
-from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:

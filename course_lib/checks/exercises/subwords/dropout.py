@@ -11,12 +11,21 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import as_data
+from course_lib.checks.engine.inputs import numbers
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords.marks import NO_MARK
 from course_lib.checks.exercises.subwords.texts import MARK, pairs
-from course_lib.checks.forms import as_data
-from course_lib.checks.inputs import numbers
-from course_lib.checks.line_limit import bounded
 
 CALLS, REPEATED_CALLS = 1000, 40
 MARGIN = 0.075  # nearly five standard errors of a share of so many calls

@@ -10,7 +10,9 @@ from itertools import pairwise
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords import learning, marks, merging
 from course_lib.checks.exercises.subwords.texts import (
     MARK,
@@ -20,8 +22,6 @@ from course_lib.checks.exercises.subwords.texts import (
     random_word,
     spell,
 )
-from course_lib.checks.forms import returns_data
-from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:

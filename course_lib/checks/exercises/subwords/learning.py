@@ -7,11 +7,11 @@ from itertools import chain, repeat
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords import counting, marks, merging
 from course_lib.checks.exercises.subwords.texts import Pair, Words, random_text, spell
-from course_lib.checks.forms import returns_data
-from course_lib.checks.line_limit import bounded
 
 
 def cases(generator: Generator) -> list[Case]:

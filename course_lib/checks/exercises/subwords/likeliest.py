@@ -9,11 +9,20 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import as_data
+from course_lib.checks.engine.inputs import numbers
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords.texts import random_word
-from course_lib.checks.forms import as_data
-from course_lib.checks.inputs import numbers
-from course_lib.checks.line_limit import bounded
 
 
 def to_cut(

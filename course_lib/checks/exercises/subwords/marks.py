@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from course_lib.checks.exercise import Answer, Mistake
+from course_lib.checks.engine.exercise import Answer, Mistake
 from course_lib.checks.exercises.subwords.texts import MARK
 
 NO_MARK = (

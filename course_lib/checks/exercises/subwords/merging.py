@@ -8,11 +8,11 @@ from operator import eq
 
 from torch import Generator
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns_data
+from course_lib.checks.engine.inputs import numbers
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords.texts import Pair, pairs, random_word
-from course_lib.checks.forms import returns_data
-from course_lib.checks.inputs import numbers
-from course_lib.checks.line_limit import bounded
 
 Merge = Callable[[Sequence[str], Pair], list[str]]
 

@@ -7,7 +7,10 @@ be the best, and any answer that keeps the contract's promises passes.
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import numbers
+from course_lib.checks.engine.line_limit import bounded
 from course_lib.checks.exercises.subwords.packing_rules import (
     counts_up,
     given,
@@ -23,9 +26,6 @@ from course_lib.checks.exercises.subwords.packing_rules import (
     tally,
 )
 from course_lib.checks.exercises.subwords.padding import RAGGED
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import numbers
-from course_lib.checks.line_limit import bounded
 
 
 def to_pack(

@@ -6,7 +6,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Failure, Results
+from course_lib.checks.engine.exercise import Case, Failure, Results
 
 
 def sentences_in(ids: list[int], case: Case) -> list[tuple[int, ...]] | None:

@@ -3,10 +3,10 @@
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Mistake, Part, Results
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import numbers, sizes
-from course_lib.checks.line_limit import bounded
+from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import numbers, sizes
+from course_lib.checks.engine.line_limit import bounded
 
 Rows = list[list[int]]
 # PyTorch's errors for rows of different lengths

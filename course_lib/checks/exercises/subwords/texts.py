@@ -2,7 +2,7 @@
 
 from torch import Generator
 
-from course_lib.checks.inputs import numbers
+from course_lib.checks.engine.inputs import numbers
 
 MARK = "▁"
 Pair = tuple[str, str]

@@ -12,10 +12,19 @@ import torch
 from torch import Generator, Tensor
 from torch.optim import Adam
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close, count_numbers, leaves
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close, count_numbers, leaves
 
 LONG_AGO = 1e7  # so many steps that PyTorch's correction does nothing
 

@@ -7,10 +7,18 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results, Tensors
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Mistake,
+    Part,
+    Results,
+    Tensors,
+)
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 
 
 def cases(generator: Generator) -> list[Case]:

@@ -10,10 +10,10 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_, get_total_norm
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
-from course_lib.checks.forms import WrongForm, kind_of
-from course_lib.checks.inputs import floats, normal, sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.values import close
 
 Clip = Callable[[list[nn.Parameter], float], object]
 

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_lib.checks.counterexample import counterexample
-from course_lib.checks.forms import returns
+from course_lib.checks.engine.counterexample import counterexample
+from course_lib.checks.engine.forms import returns
 from course_lib.training import label_smoothed_loss
 
 LARGEST_LOGIT = 100

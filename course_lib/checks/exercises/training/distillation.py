@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, picture, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.training import distillation_examples as examples
 from course_lib.checks.exercises.training.distillation_examples import Example
 from course_lib.checks.exercises.training.loss_mistakes import overflows
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, picture, sizes
-from course_lib.checks.values import close
 
 GRADIENT = "gradient of logits"
 

@@ -11,10 +11,19 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.optim import Adam, Optimizer
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results, Sign
-from course_lib.checks.forms import WrongForm, as_data, kind_of
-from course_lib.checks.inputs import sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+    Sign,
+)
+from course_lib.checks.engine.forms import WrongForm, as_data, kind_of
+from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.values import close
 
 PAPER: Results = {
     "betas": [0.9, 0.98],

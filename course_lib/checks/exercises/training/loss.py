@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Part
+from course_lib.checks.engine.exercise import Case, Exercise, Part
+from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.inputs import floats, normal, sizes
 from course_lib.checks.exercises.training.loss_mistakes import MISTAKES
-from course_lib.checks.forms import returns
-from course_lib.checks.inputs import floats, normal, sizes
 from course_lib.training import label_smoothed_loss
 
 

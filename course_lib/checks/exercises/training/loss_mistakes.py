@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Case, Mistake, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Mistake, Tensors
 from course_lib.training import label_smoothed_loss
 
 Spread = Callable[[Tensor, int, float], Tensor]  # one-hot rows, pad_id, smoothing: wanted rows

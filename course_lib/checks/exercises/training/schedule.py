@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from torch import Generator
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Mistake, Part, Results
-from course_lib.checks.forms import as_float
-from course_lib.checks.inputs import sizes
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.forms import as_float
+from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.values import close
 from course_lib.training import learning_rate
 
 

@@ -9,11 +9,19 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.optim import SGD, Optimizer
 
-from course_lib.checks.exercise import Answer, Case, Exercise, Failure, Mistake, Part, Results
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    Part,
+    Results,
+)
+from course_lib.checks.engine.forms import WrongForm, as_float
+from course_lib.checks.engine.inputs import normal, sizes
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.training import loss_mistakes
-from course_lib.checks.forms import WrongForm, as_float
-from course_lib.checks.inputs import normal, sizes
-from course_lib.checks.values import close
 from course_lib.training import label_smoothed_loss
 
 WHOLE, BUT_LAST, BUT_FIRST = slice(None), slice(None, -1), slice(1, None)

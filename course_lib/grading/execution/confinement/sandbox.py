@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from course_lib.checks.session import START_SECONDS, Session, plain_session
+from course_lib.checks.notebooks.session import START_SECONDS, Session, plain_session
 from course_lib.errors import CourseError
 from course_lib.grading.execution.confinement import bubblewrap
 

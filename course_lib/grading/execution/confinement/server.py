@@ -24,7 +24,7 @@ from typing import Any
 import psutil
 import torch
 
-from course_lib.checks.worker import serve
+from course_lib.checks.notebooks.worker import serve
 
 NOBODY = 65534
 PR_SET_DUMPABLE = 4

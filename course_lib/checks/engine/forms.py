@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 import numpy as np
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Results, Run, Tensors
+from course_lib.checks.engine.exercise import Answer, Results, Run, Tensors
 
 NO_GRADIENT = "No gradient can flow back"  # how that complaint starts, for a mistake to match
 

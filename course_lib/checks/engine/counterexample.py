@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Part, Results, Run
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Results, Run
+from course_lib.checks.engine.values import close
 
 MARGIN = 0.01
 LARGEST_ENTRY = 100

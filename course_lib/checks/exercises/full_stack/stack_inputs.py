@@ -1,6 +1,6 @@
 """Watch what an answer hands to the stacks, and say which property that breaks.
 
-Nobody can follow a whole model's numbers by hand, but anybody can read a mask. The taps only
+Nobody can follow a whole model's numbers by hand, but anybody can read a mask. The watchers only
 explain a wrong result: a right one passes whatever they saw.
 """
 
@@ -13,10 +13,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Results, Run
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Results, Run
+from course_lib.checks.engine.forms import NO_GRADIENT
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack.tiny import detached
-from course_lib.checks.forms import NO_GRADIENT
-from course_lib.checks.values import close
 from course_lib.model import causal_mask
 
 STACKS = {"source": "encoder", "target": "decoder"}
@@ -33,7 +33,7 @@ def first(x: Tensor, *others: Any) -> Tensor:
     return x
 
 
-# Each tap names a block, and a function that is given the block's arguments.
+# Each watcher names a block, and a function that is given the block's arguments.
 TAPS: dict[str, tuple[str, Answer]] = {
     "encoder's input": ("encoder.layers.0.self_attention_residual", first),
     "encoder's mask": ("encoder.layers.0.self_attention", spread_mask),
@@ -52,7 +52,7 @@ def wants_gradients(arguments: Mapping[str, Any]) -> bool:
 
 
 def observe_wiring(model: nn.Module, call: Callable[[], Results], gradients: bool) -> Results:
-    """The call's results, with what the taps saw of any block that ran exactly once."""
+    """The call's results, with what the stacks were given of any block that ran exactly once."""
     seen = defaultdict(list)
 
     def record(name: str, block: nn.Module, args: Any, kwargs: Any) -> None:
@@ -78,7 +78,7 @@ def observe_wiring(model: nn.Module, call: Callable[[], Results], gradients: boo
 def solved(
     run: Run, reference: Answer, part: str, description: str, arguments: dict[str, Any]
 ) -> Case:
-    """A case that expects the reference's results, and has its taps as context."""
+    """A case that expects the reference's results, and has its stacks' inputs as context."""
     results = run(reference, detached(arguments))
     expected = {name: value for name, value in results.items() if name not in TAPS}
     return Case(part, description, arguments, expected, context=results)
@@ -126,7 +126,7 @@ def is_wired_rightly(case: Case, results: Results) -> Failure | None:
 
 
 def _broken_properties(case: Case, results: Results) -> Iterator[tuple[str, str]]:
-    """Each tap that saw something wrong, with a sentence about it."""
+    """Each watcher that saw something wrong, with a sentence about it."""
     for name, queries, keys in [
         ("decoder's mask", "target", "target"),
         ("encoder's mask", "source", "source"),

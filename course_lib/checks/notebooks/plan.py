@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from course_lib.checks.definitions import Versions, binds, definitions, uses
-from course_lib.checks.notebook import Cell, Notebook, check_call
+from course_lib.checks.notebooks.definitions import Versions, binds, definitions, uses
+from course_lib.checks.notebooks.reading import Cell, Notebook, check_call
 
 
 class Statement(NamedTuple):

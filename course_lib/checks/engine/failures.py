@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Exercise, Failure, Observation, Results, Trial
-from course_lib.checks.modules import explain_structure
-from course_lib.checks.probe import observe
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Observation, Results, Trial
+from course_lib.checks.engine.modules import explain_structure
+from course_lib.checks.engine.probe import observe
+from course_lib.checks.engine.values import close
 
 _FOUND: WeakKeyDictionary[Observation, Failure | None] = WeakKeyDictionary()
 

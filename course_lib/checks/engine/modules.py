@@ -9,10 +9,18 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from course_lib.checks.exercise import Answer, Diagnosis, Failure, Mistake, Results, Run, Tensors
-from course_lib.checks.forms import WrongForm, kind_of, name_tensors
-from course_lib.checks.inputs import normal
-from course_lib.checks.values import leaves
+from course_lib.checks.engine.exercise import (
+    Answer,
+    Diagnosis,
+    Failure,
+    Mistake,
+    Results,
+    Run,
+    Tensors,
+)
+from course_lib.checks.engine.forms import WrongForm, kind_of, name_tensors
+from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.values import leaves
 
 
 def as_module(built_from: Sequence[str], returns: Sequence[str]) -> Run:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from course_lib.checks.exercises import ASSIGNMENTS
-from course_lib.checks.magics import plain_python
+from course_lib.checks.notebooks.magics import plain_python
 from course_lib.errors import CourseError
 
 FORMAT = 1  # of the "course" entry in a notebook's metadata

@@ -5,13 +5,19 @@ from functools import partial
 from pathlib import Path
 
 from course_lib.checks.checking import PUBLIC_SEED, drawn_cases
-from course_lib.checks.exercise import Exercise, Trial
+from course_lib.checks.engine.exercise import Exercise, Trial
+from course_lib.checks.engine.judge import judge
+from course_lib.checks.engine.result import Feedback, Result
 from course_lib.checks.exercises import ASSIGNMENTS, exercises_before
-from course_lib.checks.judge import judge
-from course_lib.checks.notebook import read_notebook
-from course_lib.checks.plan import make_plan
-from course_lib.checks.result import Feedback, Result
-from course_lib.checks.session import Outcome, StartSession, pack, plain_session, run_steps
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import read_notebook
+from course_lib.checks.notebooks.session import (
+    Outcome,
+    StartSession,
+    pack,
+    plain_session,
+    run_steps,
+)
 
 
 @dataclass

@@ -2,13 +2,13 @@
 
 import re
 
-from course_lib.checks import common_errors, common_results
-from course_lib.checks.exercise import Answer, Diagnosis, Exercise, Mistake, Trial
-from course_lib.checks.failures import expected_results, first_failure
-from course_lib.checks.modules import misfit_parameters
-from course_lib.checks.probe import observe
-from course_lib.checks.sections import where_to_read
-from course_lib.checks.values import close
+from course_lib.checks.engine import common_errors, common_results
+from course_lib.checks.engine.exercise import Answer, Diagnosis, Exercise, Mistake, Trial
+from course_lib.checks.engine.failures import expected_results, first_failure
+from course_lib.checks.engine.modules import misfit_parameters
+from course_lib.checks.engine.probe import observe
+from course_lib.checks.engine.sections import where_to_read
+from course_lib.checks.engine.values import close
 
 
 def diagnose(exercise: Exercise, trials: list[Trial]) -> Diagnosis | None:

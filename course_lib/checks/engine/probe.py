@@ -15,11 +15,11 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from course_lib.checks.calls import watching
-from course_lib.checks.exercise import Answer, Case, Exercise, Observation, Results, Tensors
-from course_lib.checks.forms import NO_GRADIENT, WrongForm, kind_of
-from course_lib.checks.source import clues, is_students
-from course_lib.checks.values import close, count_numbers, leaves
+from course_lib.checks.engine.calls import watching
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Observation, Results, Tensors
+from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, kind_of
+from course_lib.checks.engine.source import clues, is_students
+from course_lib.checks.engine.values import close, count_numbers, leaves
 
 TEXT_LIMIT = 1000
 TENSOR_AS_SETTING = "A layer was given a tensor in place of one of its settings."

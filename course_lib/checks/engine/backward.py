@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Answer, Case, Failure, Mistake, Sign, Tensors
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Sign, Tensors
+from course_lib.checks.engine.values import close
 
 FORBIDDEN = ["backward", "grad", "make_dual"]
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from course_lib.checks.exercise import Case, Observation
-from course_lib.checks.plan import Statement
-from course_lib.checks.wire import MOST_BYTES, decode
-from course_lib.checks.worker import serve
+from course_lib.checks.engine.exercise import Case, Observation
+from course_lib.checks.notebooks.observation_bytes import MOST_BYTES, decode
+from course_lib.checks.notebooks.plan import Statement
+from course_lib.checks.notebooks.worker import serve
 from course_lib.errors import CourseError
 
 START_SECONDS = 300  # for a new process to import torch on a slow machine

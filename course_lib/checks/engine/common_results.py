@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Diagnosis, Results
-from course_lib.checks.values import close
+from course_lib.checks.engine.exercise import Diagnosis, Results
+from course_lib.checks.engine.values import close
 
 FEWEST_VALUES = 3  # with fewer different ones, a pattern could be chance
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from course_lib.checks.result import Exhibit
-from course_lib.checks.values import count_numbers, leaves
+from course_lib.checks.engine.result import Exhibit
+from course_lib.checks.engine.values import count_numbers, leaves
 from course_lib.model import TransformerConfig
 
 MOST_NUMBERS = 100

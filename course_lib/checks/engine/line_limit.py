@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
-from course_lib.checks.exercise import Answer, Results, Run
-from course_lib.checks.forms import WrongForm
+from course_lib.checks.engine.exercise import Answer, Results, Run
+from course_lib.checks.engine.forms import WrongForm
 
 MOST_LINES = 1_000_000
 

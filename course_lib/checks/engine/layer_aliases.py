@@ -8,11 +8,11 @@ from typing import Any
 
 from torch import nn
 
-from course_lib.checks.exercise import Answer
-from course_lib.checks.modules import construct
+from course_lib.checks.engine.exercise import Answer
+from course_lib.checks.engine.modules import construct
 
 
-def without_second_names(answer: Answer, layers: Collection[str]) -> Answer:
+def without_aliases(answer: Answer, layers: Collection[str]) -> Answer:
     """The exercise's own `layers` keep their names, so that one layer in two roles still shows."""
 
     def build(*arguments: Any) -> nn.Module:

@@ -6,7 +6,7 @@ from typing import Any
 from safetensors.torch import load, save
 from torch import Tensor
 
-from course_lib.checks.exercise import Observation
+from course_lib.checks.engine.exercise import Observation
 
 MOST_BYTES = 200_000_000  # in one reply
 SEPARATOR = b"\0"  # which JSON never holds

@@ -1,4 +1,4 @@
-"""The wrong ways to join the blocks that still run, recognised by what the taps saw."""
+"""The wrong ways to join the blocks that still run, recognised by what the stacks were given."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from course_lib.checks.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.engine.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.encoder_decoder.target_mask import TOKENS_FOR_LENGTH
-from course_lib.checks.exercises.full_stack.taps import (
+from course_lib.checks.exercises.full_stack.stack_inputs import (
     CROSS_MASK,
     MEMORY,
     STACKS,
     differs,
     wrong_results,
 )
-from course_lib.checks.values import close
 from course_lib.model import causal_mask, layer_norm, padding_mask, sinusoidal_positions
 
 EVERYTHING = torch.tensor(True)
@@ -47,7 +47,7 @@ def side_of(case: Case, side: str, blocks: str | None = None) -> Side:
 
 
 def is_one_of(case: Case, results: Results, name: str, suspects: Iterable[Tensor]) -> bool:
-    """Whether a result or a tap is wrong, and wrong in one of these ways."""
+    """Whether a result or an input to a stack is wrong, and wrong in one of these ways."""
     return differs(case, results, name) and any(
         close(results[name], each.expand_as(case.context[name]), case.tolerance)
         for each in suspects

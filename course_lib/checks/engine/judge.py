@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from course_lib.checks.diagnosis import diagnose
-from course_lib.checks.display import show_all
-from course_lib.checks.exercise import Case, Exercise, Failure, Trial
-from course_lib.checks.failures import first_failure, is_stub
-from course_lib.checks.probe import observe
-from course_lib.checks.result import Exhibit, Feedback, Result
-from course_lib.checks.values import count_numbers
+from course_lib.checks.engine.diagnosis import diagnose
+from course_lib.checks.engine.display import show_all
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Trial
+from course_lib.checks.engine.failures import first_failure, is_stub
+from course_lib.checks.engine.probe import observe
+from course_lib.checks.engine.result import Exhibit, Feedback, Result
+from course_lib.checks.engine.values import count_numbers
 
 
 def judge(

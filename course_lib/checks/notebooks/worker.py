@@ -15,11 +15,11 @@ from typing import Any
 import torch
 
 from course_lib.checks.checking import usual_defaults
-from course_lib.checks.exercise import Case, Observation
+from course_lib.checks.engine.exercise import Case, Observation
+from course_lib.checks.engine.probe import probe
 from course_lib.checks.exercises import EXERCISES
-from course_lib.checks.plan import Statement
-from course_lib.checks.probe import probe
-from course_lib.checks.wire import encode
+from course_lib.checks.notebooks.observation_bytes import encode
+from course_lib.checks.notebooks.plan import Statement
 
 PROTECTED = ("course_lib", "builtins", "json", "math", "torch", "torch.nn", "torch.nn.functional")
 

@@ -2,9 +2,9 @@
 
 import re
 
-from course_lib.checks.exercise import Diagnosis
-from course_lib.checks.forms import NO_GRADIENT
-from course_lib.checks.probe import TENSOR_AS_SETTING
+from course_lib.checks.engine.exercise import Diagnosis
+from course_lib.checks.engine.forms import NO_GRADIENT
+from course_lib.checks.engine.probe import TENSOR_AS_SETTING
 
 NUMBER = "'(?:int|float|bool)'"
 METHOD = "(?:builtin_function_or_method|method|function)"

@@ -1,0 +1,1 @@
+"""Read a whole notebook, and run it statement by statement in another process."""
