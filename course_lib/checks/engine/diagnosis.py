@@ -1,6 +1,7 @@
 """Name the mistake behind a failed part, but only when the evidence leaves no doubt."""
 
 import re
+from dataclasses import replace
 
 from course_lib.checks.engine import common_errors, common_results
 from course_lib.checks.engine.exercise import Answer, Diagnosis, Exercise, Mistake, Trial
@@ -66,6 +67,8 @@ def _shows(exercise: Exercise, mistake: Mistake, trial: Trial) -> bool:
     case, results = trial.case, trial.observation.results
     if not results:
         return bool(mistake.error and re.search(mistake.error, _error(trial)))
+    if case.expected is None and exercise.reference:
+        case = replace(case, expected=expected_results(exercise, case))
     sign = mistake.sign if _is_well_formed(exercise, trial) else mistake.misshapen
     return bool(sign and sign(case, results))
 

@@ -25,6 +25,11 @@ class Case:
     gradients: bool = False
     any_dtype: bool = False
 
+    @property
+    def right(self) -> Results:
+        """The expected results, if there are any. A sign finds the reference's here too."""
+        return self.expected or {}
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:
@@ -48,6 +53,7 @@ class Failure:
     well_formed: bool = True  # False if the results are missing or have the wrong shapes
 
 
+Property = Callable[[Case, Results], Failure | None]
 Sign = Callable[[Case, Results], bool]
 
 
@@ -99,7 +105,7 @@ class Exercise:
     cases: Callable[[Generator], list[Case]]
     run: Run  # how the probe uses an answer: see `forms` and `modules`
     reference: Answer | None = None
-    properties: Sequence[Callable[[Case, Results], Failure | None]] = ()
+    properties: Sequence[Property] = ()
     mistakes: Sequence[Mistake] = ()
     forbidden: Sequence[str] = ()  # what would do the work for the student: see `calls`
 

@@ -28,7 +28,7 @@ def is_stub(error: dict[str, Any]) -> bool:
 
 def expected_results(exercise: Exercise, case: Case) -> Results:
     if case.expected is not None or exercise.reference is None:
-        return case.expected or {}
+        return case.right
     observation = observe(exercise, exercise.reference, case)
     if not observation.results:  # with nothing to compare against, any answer would pass
         raise RuntimeError(f"The reference for {exercise.name} failed: {observation.facts}")

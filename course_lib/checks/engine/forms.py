@@ -47,7 +47,11 @@ def name_tensors(names: Sequence[str], returned: object) -> Tensors:
     ):
         return dict(zip(names, values, strict=True))
     wanted = "one tensor" if len(names) == 1 else f"{len(names)} tensors, ({', '.join(names)})"
-    raise WrongForm(f"Your code should return {wanted}, but it returned {kind_of(returned)}.")
+    raise wrong_return(wanted, returned)
+
+
+def wrong_return(wanted: str, returned: object) -> WrongForm:
+    return WrongForm(f"Your code should return {wanted}, but it returned {kind_of(returned)}.")
 
 
 def as_data(value: object, form: Any, *, any_container: bool = False) -> Any:

@@ -1,10 +1,24 @@
 """Seeded material for cases, unaffected by a notebook's own seed or default dtype."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Generator, Tensor
+
+from course_lib.checks.engine.exercise import Case
+
+
+def case_with(*names: str, **usual: Any) -> Callable[..., Case]:
+    """Make cases from a part, a description and the arguments of these names, in order.
+
+    Any other field of a `Case` can be given by keyword, here for all of them or later for one.
+    """
+
+    def case(part: str, description: str, *values: Any, **fields: Any) -> Case:
+        return Case(part, description, dict(zip(names, values, strict=True)), **usual | fields)
+
+    return case
 
 
 def sizes(generator: Generator, count: int) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -45,6 +46,17 @@ def close(actual: Any, expected: Any, tolerance: float) -> bool:
         both_nan = math.isnan(actual) and math.isnan(expected)
         return both_nan or math.isclose(actual, expected, rel_tol=tolerance)
     return bool(actual == expected)
+
+
+def same_direction(one: Tensor, other: Tensor, tolerance: float) -> bool:
+    """Whether the vectors along the last axis point the same way, whatever their lengths."""
+    return close(F.normalize(one, dim=-1), F.normalize(other, dim=-1), tolerance)
+
+
+def differs_by_a_factor(actual: Tensor, expected: Tensor) -> bool:
+    """Whether one is the other times a positive number that is not 1."""
+    factor = float((actual * expected).sum() / expected.square().sum())
+    return factor > 0 and abs(factor - 1) > 1e-3 and close(actual / factor, expected, 1e-2)
 
 
 def _close_tensors(actual: Tensor, expected: Tensor, tolerance: float) -> bool:
