@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from course_lib.checks import check
+from course_lib.checks.exercises.encoder_decoder.toy_decoder import ToyDecoder
 from course_lib.checks.testing import Samples
 
 samples = Samples()
@@ -70,6 +71,26 @@ def generous(decode, vocab_size, max_length, pad_id):
     return differs_when_cut(decode, make_rows(vocab_size, max_length, pad_id), atol=0.01)
 
 
+@answer("passed")
+def at_the_contracts_limit(decode, vocab_size, max_length, pad_id):
+    return differs_when_cut(decode, make_rows(vocab_size, max_length, pad_id), atol=1e-3, rtol=0)
+
+
+samples.add_slips(
+    at_the_contracts_limit,
+    ("faint-leak-missed", "1e-3", "2e-3"),
+    ("faint-leak-missed", "1e-3", "5e-3"),
+    ("unfit-input", "make_rows(vocab_size,", "make_rows(vocab_size + 1,"),
+)
+
+
+@answer("passed")
+def draws_from_1_and_subtracts_1(decode, vocab_size, max_length, pad_id):
+    rows = torch.randint(1, high=vocab_size + 1, size=(3, max_length)) - 1
+    rows[1, 0] = rows[2, -1] = pad_id
+    return differs_when_cut(decode, rows, atol=1e-4, rtol=0)
+
+
 @answer("inputs-too-short")
 def ten_tokens(decode, vocab_size, max_length, pad_id):
     return cuts(decode, vocab_size, min(max_length, 10), pad_id)
@@ -117,6 +138,15 @@ def test_verdict(sample):
 def test_a_constant_verdict_earns_nothing_and_the_chapters_test_earns_little():
     assert check("decoder_leaks", always).points == check("decoder_leaks", never).points == 0
     assert check("decoder_leaks", changes_one_token).points <= 6
+
+
+def test_the_faintest_leak_shows_in_one_row_after_any_change_of_a_later_token():
+    decoder, row = ToyDecoder("faintest", pad_id=0), torch.tensor([[7, 3, 3, 0, 9, 36_999]])
+    for position in range(1, 6):
+        changed = row.index_fill(1, torch.tensor(position), 4)
+        for other in (changed, row[:, :position]):
+            gaps = decoder(other, None)[:, :position] - decoder(row, None)[:, :position]
+            assert 1e-3 < gaps.abs().max() < 1.2e-3
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Generator, Tensor
+from torch.overrides import TorchFunctionMode
 
 from course_lib.checks.engine.draws import unnoticed_draws
 from course_lib.checks.engine.exercise import (
@@ -31,6 +32,7 @@ DESCRIPTIONS: dict[Kind, str] = {
     "blind": "an honest decoder that ignores its tokens",
     "unmasked": "a decoder with no causal mask",
     "next token": "a decoder that sees one token ahead",
+    "faintest": "a decoder whose leak moves numbers by only just over 1e-3",
     "one entry": "a decoder in which position {} can attend to position {}",
     "one number up": "a decoder in which one feature at position {} depends on position {}",
     "one number down": "a decoder in which one feature at position {} depends on position {}",
@@ -72,6 +74,7 @@ def cases(generator: Generator) -> list[Case]:
         case("faint", "unmasked"),
         case("faint", "causal", rounds=True),
         case("faint", "unmasked", strength=FAINT, rounds=True),
+        examined("faint", "faintest", 6, pad_id=0),
         case("local", "causal", 12),
         *(case("local", "one entry", 12, entry=entry) for entry in entries),
         *(case("local", kind, 12, entry=entries[-1]) for kind in NUDGES),
@@ -84,6 +87,25 @@ def cases(generator: Generator) -> list[Case]:
         case("padding", "padded start", 8),
         examined("padding", "padded start", 6, pad_id=VOCAB_SIZE - 1),
     ]
+
+
+class UnluckyDraw(TorchFunctionMode):
+    """The first `randint` that could go beyond the vocabulary does, in its first entry.
+
+    Left to chance, a range that is one too wide would pass here and fail some day in use.
+    """
+
+    def __init__(self, vocab_size: int) -> None:
+        super().__init__()
+        self.vocab_size, self.has_happened = vocab_size, False
+
+    def __torch_function__(self, func: Answer, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs := kwargs or {}))
+        if func in (torch.randint, torch.randint_like) and result.numel() and not self.has_happened:
+            high = kwargs.get("high", max((x for x in args if isinstance(x, int)), default=0))
+            if high > self.vocab_size:
+                result[(0,) * result.dim()], self.has_happened = high - 1, True
+        return result
 
 
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
@@ -104,7 +126,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
                 padded.add(kind)
         return decoder(tokens, noise)
 
-    with unnoticed_draws():
+    with unnoticed_draws(), UnluckyDraw(vocab_size):
         verdict = as_data(answer(decode, vocab_size, max_length, pad_id), bool)
     return {
         "verdict": verdict,
@@ -174,7 +196,7 @@ MISTAKES = [
         "You catch this leak at full strength, but not when it is faint. Training would amplify "
         "it. Your tolerance is too wide for your inputs, or an average hides what moves.",
         "encdec-causality",
-        lambda decoder, results: decoder.strength < 1,
+        lambda decoder, results: decoder.strength < 1 or decoder.kind == "faintest",
     ),
     mistake(
         "inputs-too-short",

@@ -14,6 +14,7 @@ Kind = Literal[
     "blind",
     "unmasked",
     "next token",
+    "faintest",
     "one entry",
     "one number up",
     "one number down",
@@ -25,6 +26,7 @@ Kind = Literal[
 ]
 HONEST = ("causal", "window", "blind")
 NUDGES: dict[Kind, float] = {"one number up": 0.006, "one number down": -0.006}
+FAINTEST = 1.1e-3  # the contract promises that a leak moves some number by more than 1e-3
 ROUNDING = 4e-6  # either way, so that two calls differ by less than 1e-5
 
 
@@ -43,6 +45,8 @@ class ToyDecoder:
         output = self._output(self.kind, tokens)
         if self.kind in NUDGES:
             output = self._nudged(output, tokens)
+        if self.kind == "faintest":
+            output = output.repeat(1, 1, 8) + FAINTEST * _bits_of_the_future(tokens)
         if self.strength < 1:
             output = self._output("causal", tokens).lerp(output, self.strength)
         if self.rounds:
@@ -87,3 +91,10 @@ class ToyDecoder:
             case "padded start":  # as a fill of -1e9 does to a query that has no key
                 return (real & allowed) | ~(real & allowed).any(dim=-1, keepdim=True)
         return real & allowed
+
+
+def _bits_of_the_future(tokens: Tensor) -> Tensor:
+    """32 bits for each position. A change to any later token, or its removal, flips some."""
+    terms = (tokens + 1) * torch.arange(tokens.size(1))
+    later = terms.sum(dim=1, keepdim=True) - terms.cumsum(dim=1)
+    return (later[..., None] >> torch.arange(32)) & 1
