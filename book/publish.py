@@ -3,10 +3,8 @@
 `make publish` runs this. book/trainers-guide/adopting.md has the steps around it.
 """
 
-import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -18,6 +16,7 @@ from _ext.publishing.releases import require_current_releases
 from _ext.publishing.repository import Repository, configured_repository
 
 from course_lib.errors import CourseError
+from course_lib.shell import command_line
 
 FOLDER = click.Path(path_type=Path)
 
@@ -57,8 +56,7 @@ def next_steps(folder: Path, repository: Repository | None) -> str:
     steps = ["add --all", 'commit -m "Publish the course"', push]
     if not (folder / ".git").exists():
         steps.insert(0, f"init -b {repository.branch}")
-    quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    commands = "\n".join(f"    {quote(['git', '-C', str(folder)])} {step}" for step in steps)
+    commands = "\n".join(f"    {command_line('git', '-C', folder)} {step}" for step in steps)
     return (
         f"To put it online, run:\n\n{commands}\n\n"
         f"With GitHub Pages set to the branch {repository.branch}, it will be at "

@@ -1,8 +1,8 @@
 """Grade a class's notebooks in a sandbox, into nbgrader's gradebook and the platform's sheet."""
 
 from course_lib.grading.demonstration import make_demonstration
-from course_lib.grading.handback.grades_csv import Grade
 from course_lib.grading.pipeline import grade_class
-from course_lib.grading.settings import Settings
+from course_lib.grading.scoring.totals import Grade
+from course_lib.grading.store.settings import Settings
 
 __all__ = ["Grade", "Settings", "grade_class", "make_demonstration"]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import shutil
 import zipfile
 
@@ -10,9 +9,9 @@ import nbformat
 import pytest
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.file_names import Student
 from course_lib.grading.intake.resubmissions import follow, why_passed_over
 from course_lib.grading.store.records import Arrival, Record, read_record
+from course_lib.grading.store.student import Student
 
 MONDAY, TUESDAY = "Monday, 1 March 2027, 9:00 AM", "Dienstag, 2. März 2027, 09:00"
 EARLY, LATE = "2027-03-01 09:00:00", "2027-03-02 09:00:00"
@@ -122,8 +121,46 @@ def test_a_mended_copy_is_graded_or_listed_and_hides_no_new_work(before, tmp_pat
     for _ in range(2):
         _, reported = grade(tmp_path / "class", tmp_path / "out")
         assert "To review: kim (1020): New work has come in since the mended copy" in reported
-    os.utime(mended, (1, 1))
+        mended.touch()  # as moving the folder to another computer would
+    mended.write_text(mended.read_text() + " ")
     assert grade(tmp_path / "class", tmp_path / "out")[0]["kim (1020)"]["score"] == "88"
+
+    # The student hands in the very file that the instructor was sent.
+    (tmp_path / "class/kim_1020_200_work-1.ipynb").unlink()
+    work().save(tmp_path / "class/kim_1020_300_work-2.ipynb")
+    assert grade(tmp_path / "class", tmp_path / "out")[0]["kim (1020)"]["score"] == "88"
+
+
+def test_a_download_with_no_notebook_in_it_takes_no_grade_away(before, tmp_path, grade):
+    (tmp_path / "project").mkdir()
+    for name in ["ada_1010_900", "sam_1030_901"]:
+        with zipfile.ZipFile(tmp_path / f"project/{name}_code.zip", "w") as archive:
+            archive.writestr("main.py", "")
+    with pytest.raises(CourseError, match=r"is not for 01-attention.*No \.ipynb"):
+        grade(tmp_path / "project", tmp_path / "out")
+    assert grade(tmp_path / "class", tmp_path / "out")[0] == before
+
+
+def test_neither_an_empty_folder_nor_the_graders_own_copy_is_new_work(tmp_path, work, grade):
+    out = tmp_path / "out"
+    work().set("explain-leak", "See <b>this</b>.").save(tmp_path / "class/ada/work.ipynb")
+    work().save(tmp_path / "class/sam/work.ipynb")
+    before, _ = grade(tmp_path / "class", out)
+    assert grade(out / "submitted", out)[0] == before
+    (tmp_path / "class/ada/work.ipynb").unlink()
+    assert grade(tmp_path / "class", out)[0] == before
+
+
+def test_a_student_who_changes_their_name_stays_one_student(before, tmp_path, grade):
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text("Student,ID,Section,Attention (5)\nAda King,1010,A,\nSam,1030,A,\n")
+    _, reported = grade(tmp_path / "class", tmp_path / "out", sheet=sheet, written=False)
+    assert "'Ada King'. If they have changed their name, download their work" in reported
+    for path in list(tmp_path.glob("class/ada_*")):
+        path.rename(path.with_name(f"king{path.name}"))
+    rows, _ = grade(tmp_path / "class", tmp_path / "out")
+    assert list(rows) == ["kim (1020)", "kingada (1010)", "sam (1030)"]
+    assert "Ada King,1010,A,88" in (tmp_path / "out/canvas-upload.csv").read_text("utf-8")
 
 
 def test_canvas_gets_feedback_that_opens_under_the_name_of_the_students_upload(graded_once):

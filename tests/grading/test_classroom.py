@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from course_lib.checks import check
-from course_lib.grading.intake.file_names import Student
 from course_lib.grading.store.workspace import Workspace
 
 FULL = 88
@@ -352,7 +351,7 @@ def graded(tmp_path_factory, work, grade, solution):
     (given / "link.ipynb").symlink_to(solution)
     (given / "notes.txt").write_text("A stray file.")
 
-    mended = Workspace(out, "01-attention").mended(Student("gpu accepted"))
+    mended = Workspace(out, "01-attention").root / "mended/01-attention/gpu accepted.ipynb"
     CLASS["gpu accepted"][0](work()).save(mended)
 
     before = contents(given)

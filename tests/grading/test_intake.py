@@ -4,13 +4,14 @@ import io
 import json
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 from course_lib.errors import CourseError
 from course_lib.grading.intake import archives
-from course_lib.grading.intake.notebook_choice import choose_notebook, other_files
-from course_lib.grading.intake.submissions import open_submissions
+from course_lib.grading.intake.download import open_download
+from course_lib.grading.intake.submission import read_submission
 
 CLASS = [
     "ada.ipynb",
@@ -40,15 +41,17 @@ def make_zip(folder, names, called="class.zip"):
     return folder / called
 
 
+def read(path, known=()):
+    key = SimpleNamespace(assignment="01-attention", tests=["softmax", "causal_mask"])
+    with open_download(path, key.assignment, lambda name: name in known) as (students, _):
+        return [read_submission(each, key) for each in students]
+
+
 def outcomes(path, known=()):
     found = {}
-    with open_submissions(path, "01-attention", lambda name: name in known) as intake:
-        for submission in intake.submissions:
-            name = submission.student.name + " late" * submission.marked_late
-            try:
-                found[name] = choose_notebook(submission, "01-attention")[0].cells[0].source[-2]
-            except CourseError as error:
-                found[name] = str(error)
+    for each in read(path, known):
+        name = each.student.name + " late" * each.arrival.marked_late
+        found[name] = each.problem or each.notebook.cells[0].source[-2]
     return found
 
 
@@ -121,14 +124,12 @@ def test_a_time_stamp_may_have_been_saved_on_windows(tmp_path, encoding):
     (tmp_path / "ada").mkdir()
     (tmp_path / "ada/a.ipynb").write_text(notebook("a.ipynb"))
     (tmp_path / "ada/timestamp.txt").write_text("2027-03-01 22:15:00 UTC", encoding)
-    with open_submissions(tmp_path, "01-attention") as intake:
-        assert intake.submissions[0].exchange_text("timestamp.txt") == "2027-03-01 22:15:00 UTC"
+    assert read(tmp_path)[0].arrival.stamp == "2027-03-01 22:15:00 UTC"
 
 
 def test_a_student_cannot_upload_their_own_time_stamp(tmp_path):
     names = [f"Ada_1_assignsubmission_file/{name}" for name in ["a.ipynb", "timestamp.txt"]]
-    with open_submissions(make_zip(tmp_path, names), "01-attention") as intake:
-        assert intake.submissions[0].exchange_text("timestamp.txt") == ""
+    assert read(make_zip(tmp_path, names))[0].arrival.stamp == ""
 
 
 @pytest.mark.parametrize(
@@ -158,6 +159,35 @@ def test_a_zip_with_a_known_students_name_is_theirs_whatever_it_holds(tmp_path):
     assert list(outcomes(path, known=["ada"])) == ["ada"]
     path = make_zip(tmp_path, ["ada.ipynb", "sam.ipynb"], "ada.zip")
     assert list(outcomes(path, known=["ada", "sam"])) == ["ada", "sam"]
+
+
+@pytest.mark.parametrize(("called", "folder"), [("ada", ""), ("ada", "hw1/"), ("class", "ada/")])
+def test_a_zip_that_could_be_one_students_or_a_class_is_refused(tmp_path, called, folder):
+    (tmp_path / "given").mkdir()
+    names = [f"{folder}{day}.ipynb" for day in ["monday", "friday1"]]
+    path = make_zip(tmp_path / "given", names, f"{called}.zip")
+    with pytest.raises(CourseError, match="one student's work, or a class"):
+        outcomes(path)
+    assert list(outcomes(path, known=["monday"])) == ["friday1", "monday"]
+    assert list(outcomes(path.parent)) == [called]
+
+
+def test_an_nbgrader_courses_other_assignments_give_no_time_and_no_student(tmp_path):
+    for folder, day in [("ada/01-attention", 1), ("ada/ps1", 9), ("sam/ps1", 9), ("kim/05-x", 9)]:
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "work.ipynb").write_text(notebook("work.ipynb"))
+        (tmp_path / folder / "timestamp.txt").write_text(f"2027-03-0{day} 09:00:00 UTC")
+    [ada] = read(tmp_path)
+    assert (ada.arrival.stamp, ada.arrival.other_files) == ("2027-03-01 09:00:00 UTC", [])
+
+
+def test_a_time_stamp_that_cannot_be_opened_affects_only_its_student(tmp_path):
+    for name in ["ada", "sam"]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.ipynb").write_text(notebook("a.ipynb"))
+    (tmp_path / "ada/timestamp.txt").symlink_to(tmp_path / "absent")
+    found = outcomes(tmp_path)
+    assert "Cannot read timestamp.txt" in found["ada"] and found["sam"] == "a"
 
 
 @pytest.mark.parametrize("folder", ["", "class/"])
@@ -194,16 +224,14 @@ def test_files_that_only_look_like_canvass_leave_the_real_ones_as_they_are(tmp_p
 )
 def test_the_files_beside_a_students_one_notebook_are_listed(tmp_path, files, others):
     path = make_zip(tmp_path, ["sam.ipynb", *(f"ada/{name}" for name in files)])
-    with open_submissions(path, "01-attention") as intake:
-        assert other_files(intake.submissions[0]) == others
+    assert read(path)[0].arrival.other_files == others
 
 
 def test_a_zipped_or_renamed_notebook_is_not_another_file(tmp_path):
     (tmp_path / "ada").mkdir()
     make_zip(tmp_path / "ada", ["a.ipynb"])
     (tmp_path / "sam.ipynb.json").write_text(notebook("a.ipynb"))
-    with open_submissions(tmp_path, "01-attention") as intake:
-        assert [other_files(each) for each in intake.submissions] == [[], []]
+    assert [each.arrival.other_files for each in read(tmp_path)] == [[], []]
 
 
 def upload(folder, number, name, source):

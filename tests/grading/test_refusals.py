@@ -9,8 +9,10 @@ from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
 from course_lib.errors import CourseError
-from course_lib.grading import grade_class, pipeline
+from course_lib.grading import grade_class
+from course_lib.grading.execution import sandbox_pool
 from course_lib.grading.scoring.marker import Marker
+from course_lib.grading.store.gradebook import Marks
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def folders(tmp_path, work):
 def test_students_code_runs_unconfined_only_if_that_is_asked_for(
     folders, grade, solution, monkeypatch
 ):
-    monkeypatch.setattr(pipeline, "why_unconfined", lambda: "bubblewrap is not installed")
+    monkeypatch.setattr(sandbox_pool, "why_unconfined", lambda: "bubblewrap is not installed")
     for options in [{}, {"require_confinement": True, "unconfined": True}]:
         with pytest.raises(CourseError, match=r"(?s)cannot be confined.*With unconfined=True"):
             grade_class(str(solution), *folders, **options)
@@ -36,7 +38,7 @@ def test_students_code_runs_unconfined_only_if_that_is_asked_for(
 
 
 @pytest.mark.parametrize(
-    ("step", "code"), [((FileLock, "acquire"), errno.EACCES), ((Marker, "prepare"), errno.ENOSPC)]
+    ("step", "code"), [((FileLock, "acquire"), errno.EACCES), ((Marks, "enter"), errno.ENOSPC)]
 )
 def test_a_folder_that_cannot_be_written_is_named_and_is_no_students_fault(
     folders, grade, monkeypatch, step, code

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from course_lib.errors import CourseError
-from course_lib.grading.handback.grades_csv import Grade
 from course_lib.grading.handback.upload_sheet import write_upload
-from course_lib.grading.intake.file_names import Student
 from course_lib.grading.intake.sheet import read_sheet
+from course_lib.grading.scoring.totals import Grade
+from course_lib.grading.store.student import Student
 
 CANVAS = [
     ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", "Quiz (7)", "01 Attention (8)"],
@@ -224,6 +224,21 @@ def test_a_folders_name_is_matched_only_if_it_is_one_students(tmp_path):
     assert [(row[1], row[5]) for row in rows[2:]] == [("11", "8")]
     assert "'B': the sheet has no single row" in notes and "'eve': another submission" in notes
     assert "in place of another" in notes
+
+
+@pytest.mark.parametrize("rows", [CANVAS, MOODLE], ids=["canvas", "moodle"])
+@pytest.mark.parametrize(
+    ("name", "agrees"),
+    [("Zoë Müller", True), ("Müller, Zoë", True), ("zoe_muller", True), ("Al Zoë Müller", False)],
+)
+def test_a_folder_may_have_a_full_name_in_either_order(tmp_path, rows, name, agrees):
+    upload, _ = filled(tmp_path, saved(rows), {Student(name): final(80)})
+    assert any("Zoë" in cell for cell in upload[-1]) == agrees
+
+
+def test_a_folder_is_not_matched_to_the_only_student_of_a_section(tmp_path):
+    _, notes = filled(tmp_path, saved(CANVAS[:4]), {Student("A"): final(80)})
+    assert "nothing filled in" in notes
 
 
 @pytest.mark.parametrize(

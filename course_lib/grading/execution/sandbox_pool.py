@@ -1,28 +1,69 @@
 """Run many notebooks at once, each in a sandbox, and hand them back as they finish."""
 
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from pathlib import Path
 from queue import SimpleQueue
-from typing import Self
+from typing import NamedTuple, Self
 
 from course_lib.checks.notebooks.plan import Plan, make_plan
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import HIDDEN_TESTS, AnswerKey
-from course_lib.grading.execution.confinement import Limits, Sandbox
+from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
 from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
-from course_lib.grading.scoring.marker import Job
+from course_lib.grading.intake.submission import Submission
+from course_lib.grading.store.settings import Settings
+from course_lib.notices import option
+
+MOST_JOBS = 8  # one judge cannot keep up with more
+RISK = (
+    "can read and change your files, the solutions, the gradebook and other students' work, and "
+    "can reach the network"
+)
 
 
-class Runner:
+class Job(NamedTuple):
+    submission: Submission
+    plan: Plan
+
+
+def require_confinement(settings: Settings) -> list[str]:
+    """Refuse to run students' code in the open. If that was asked for, return a notice instead."""
+    if not (cause := why_unconfined()):
+        return []
+    if settings.unconfined and not settings.require_confinement:
+        return [f"Students' code is not confined, because {cause}. It {RISK}."]
+    remedy = (
+        'Install bubblewrap, or mend it as the manual says under "Confinement".'
+        if sys.platform == "linux"
+        else "Grade on Linux with bubblewrap: in a virtual machine, or in WSL 2 on Windows."
+    )
+    raise CourseError(
+        f"Students' code cannot be confined, because {cause}. {remedy}\n"
+        f"With {option('unconfined', True)} it runs anyway, and {RISK}."
+    )
+
+
+class SandboxPool:
     """The threads only wait for their sandboxes. Judging and the gradebook stay with the caller."""
 
-    def __init__(self, key: AnswerKey, sandboxes: list[Sandbox], limits: Limits) -> None:
-        self.key, self.sandboxes, self.limits = key, sandboxes, limits
+    def __init__(self, key: AnswerKey, settings: Settings, private: list[Path]) -> None:
+        self.key, self.limits = key, Limits(settings.timeout, settings.memory)
+        # The first optimiser imports this, which takes longer than grading a whole notebook.
+        trains = any("torch.optim" in cell.source for cell in key.notebook.cells)
+        preload = ["torch._dynamo"] if trains else []
+        private = [key.course_folder, key.path, *private]
+        self.sandboxes = [
+            Sandbox(self.limits, confined=not why_unconfined(), private=private, preload=preload)
+            for _ in range(settings.jobs or min(os.cpu_count() or 1, MOST_JOBS))
+        ]
         self.idle: SimpleQueue[Sandbox] = SimpleQueue()
-        for sandbox in sandboxes:
+        for sandbox in self.sandboxes:
             self.idle.put(sandbox)
-        self.threads = ThreadPoolExecutor(len(sandboxes))
+        self.threads = ThreadPoolExecutor(len(self.sandboxes))
         self.solution_passes = False
 
     def __enter__(self) -> Self:
@@ -36,7 +77,7 @@ class Runner:
             sandbox.close()
 
     def run_all(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Future[Runs]]]:
-        """Only a few notebooks are in memory at a time, however large the class."""
+        """Only a few notebooks' results are in memory at a time, however large the class."""
         running: dict[Future[Runs], Job] = {}
         trial = None
         for job in jobs:

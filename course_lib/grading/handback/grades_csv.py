@@ -1,24 +1,15 @@
-"""Each student's grade, and grades.csv."""
+"""Write grades.csv, and any CSV file that a spreadsheet will open."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.store.records import Status
-
-
-class Grade(NamedTuple):
-    student: str
-    status: Status
-    score: float | None  # None, never 0, when the notebook could not be graded
-    max_score: float
-    note: str
-    pending: float = 0  # points that are still to be marked by hand
+from course_lib.grading.scoring.totals import Grade
+from course_lib.grading.wording import number, one_line
 
 
 def write_grades(grades: list[Grade], path: Path) -> None:
@@ -37,15 +28,6 @@ def write_csv(rows: Iterable[Sequence[str]], path: Path) -> None:
         write_atomically(path, text.getvalue().encode("utf-8-sig", errors="replace"))
     except CourseError as error:
         raise CourseError(f"{error} Close it if it is open in a spreadsheet.") from error
-
-
-def number(value: float | None) -> str:
-    return "" if value is None else f"{round(value, 2):g}"
-
-
-def one_line(text: str) -> str:
-    """A student's file names could otherwise move a terminal's cursor."""
-    return "".join(letter if letter.isprintable() else " " for letter in text).strip()
 
 
 def _one_cell(text: str) -> str:

@@ -1,5 +1,6 @@
 """A student's feedback and the class report, each one HTML file that needs nothing else."""
 
+import os
 import re
 import statistics
 from collections import Counter
@@ -9,13 +10,15 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from course_lib.checks.engine.exercise import Mistake
 from course_lib.checks.engine.result import prose
 from course_lib.checks.engine.sections import SECTIONS
 from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.handback.grades_csv import Grade, number
 from course_lib.grading.scoring.totals import Total
 from course_lib.grading.store.gradebook import Mark
-from course_lib.grading.store.records import Record, Verdict
+from course_lib.grading.store.records import Verdict
+from course_lib.grading.store.workspace import Workspace
+from course_lib.grading.wording import number
 
 BANDS = 10
 MOST_MISTAKES = 12
@@ -30,7 +33,8 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {"number": number, "prose": lambda text: Markup(prose(text))}
 
 
-def feedback_page(record: Record, total: Total, key: AnswerKey) -> bytes:
+def feedback_page(total: Total, key: AnswerKey) -> bytes:
+    record = total.record
     findings = {
         name: _finding(verdict, total.marks[TEST_PREFIX + name], key, name)
         for name, verdict in record.verdicts.items()
@@ -65,59 +69,57 @@ class Lesson(NamedTuple):
     link: str | None
 
 
-class ClassReport:
-    """It keeps counts and grades, and not the students' feedback, so that it stays small."""
+def class_report(
+    totals: list[Total], key: AnswerKey, workspace: Workspace, notices: list[str], book: str | None
+) -> bytes:
+    grades = [total.grade for total in totals]
+    scores = [grade.score for grade in grades if grade.score is not None]
+    scored = [total.record.verdicts for total in totals if total.grade.score is not None]
+    mistakes = Counter((name, x.mistake) for each in scored for name, x in each.items())
+    lessons = [
+        _lesson(mistake, name, students, key, book)
+        for name, test in key.tests.items()
+        for mistake in test.exercise.mistakes
+        if (students := mistakes[name, mistake.name])
+    ]
+    most = max((grade.max_score for grade in grades), default=0)
+    bands = Counter(max(0, min(int(BANDS * score / most), BANDS - 1)) for score in scores)
+    page = TEMPLATES.get_template("report.html").render(
+        assignment=key.assignment,
+        notices=notices,
+        students=[(x.grade, x.record.student.id, _address(x, workspace)) for x in totals],
+        counts=Counter(grade.status for grade in grades),
+        pending=sum(bool(grade.pending) for grade in grades),
+        scored=len(scores),
+        median=statistics.median(scores) if scores else None,
+        most=most,
+        bands=[(most * index / BANDS, bands[index]) for index in range(BANDS)],
+        statuses={name: Counter(each[name].status for each in scored) for name in key.tests},
+        lessons=sorted(lessons, key=lambda lesson: -lesson.students)[:MOST_MISTAKES],
+    )
+    return page.encode(errors="replace")
 
-    def __init__(self, key: AnswerKey, book: str | None) -> None:
-        self.key, self.book = key, book
-        self.students: list[tuple[Grade, str, str]] = []  # with their id, and their page's address
-        self.statuses = {name: Counter[str]() for name in key.tests}
-        self.mistakes = Counter[tuple[str, str]]()
 
-    def add(self, record: Record, grade: Grade, page: str) -> None:
-        self.students.append((grade, record.student.id, page))
-        for name, verdict in record.verdicts.items() if grade.score is not None else ():
-            self.statuses[name][verdict.status] += 1
-            # A record from an earlier release may name a mistake that has since been dropped.
-            known = [each.name for each in self.key.tests[name].exercise.mistakes]
-            if verdict.mistake and verdict.mistake in known:
-                self.mistakes[name, verdict.mistake] += 1
+def _address(total: Total, workspace: Workspace) -> str:
+    page = workspace.feedback(total.record.student)
+    return Path(os.path.relpath(page, workspace.root)).as_posix()
 
-    def page(self, notices: list[str]) -> bytes:
-        grades = [grade for grade, _, _ in self.students]
-        scores = [grade.score for grade in grades if grade.score is not None]
-        most = grades[0].max_score
-        bands = Counter(max(0, min(int(BANDS * score / most), BANDS - 1)) for score in scores)
-        page = TEMPLATES.get_template("report.html").render(
-            assignment=self.key.assignment,
-            notices=notices,
-            students=sorted(self.students, key=lambda each: each[0].student.casefold()),
-            counts=Counter(grade.status for grade in grades),
-            pending=sum(bool(grade.pending) for grade in grades),
-            scored=len(scores),
-            median=statistics.median(scores) if scores else None,
-            most=most,
-            bands=[(most * index / BANDS, bands[index]) for index in range(BANDS)],
-            statuses=self.statuses,
-            lessons=[
-                self._lesson(*x, count) for x, count in self.mistakes.most_common(MOST_MISTAKES)
-            ],
-        )
-        return page.encode(errors="replace")
 
-    def _lesson(self, exercise: str, name: str, students: int) -> Lesson:
-        mistake = next(x for x in self.key.tests[exercise].exercise.mistakes if x.name == name)
-        chapter, title = SECTIONS[mistake.section]
-        section = f"{title}, in chapter {int(chapter[:2])}"
-        link = self._link(chapter, mistake.section)
-        return Lesson(students, exercise, mistake.explanation, section, link)
+def _lesson(
+    mistake: Mistake, exercise: str, students: int, key: AnswerKey, book: str | None
+) -> Lesson:
+    chapter, title = SECTIONS[mistake.section]
+    section = f"{title}, in chapter {int(chapter[:2])}"
+    link = _link(chapter, mistake.section, key, book)
+    return Lesson(students, exercise, mistake.explanation, section, link)
 
-    def _link(self, chapter: str, label: str) -> str | None:
-        """To the book at the given address, or as built here, or else to its source."""
-        page = f"book/chapters/{chapter}.html"
-        if self.book and self.book.startswith(("http://", "https://", "file://")):
-            return f"{self.book.removesuffix('index.html').rstrip('/')}/{page}#{label}"
-        site = Path(self.book) if self.book else self.key.course_folder / "_build" / "html"
-        source = self.key.course_folder / "book" / "chapters" / f"{chapter}.md"
-        found = next((path for path in (site / page, source) if path.is_file()), None)
-        return f"{found.resolve().as_uri()}#{label}" if found else None
+
+def _link(chapter: str, label: str, key: AnswerKey, book: str | None) -> str | None:
+    """To the book at the given address, or as built here, or else to its source."""
+    page = f"book/chapters/{chapter}.html"
+    if book and book.startswith(("http://", "https://", "file://")):
+        return f"{book.removesuffix('index.html').rstrip('/')}/{page}#{label}"
+    site = Path(book) if book else key.course_folder / "_build" / "html"
+    source = key.course_folder / "book" / "chapters" / f"{chapter}.md"
+    found = next((path for path in (site / page, source) if path.is_file()), None)
+    return f"{found.resolve().as_uri()}#{label}" if found else None

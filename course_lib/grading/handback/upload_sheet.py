@@ -4,9 +4,11 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
-from course_lib.grading.handback.grades_csv import Grade, number, write_csv
-from course_lib.grading.intake.file_names import Student
+from course_lib.grading.handback.grades_csv import write_csv
 from course_lib.grading.intake.sheet import NUMBER, Row, Sheet
+from course_lib.grading.scoring.totals import Grade
+from course_lib.grading.store.student import Student
+from course_lib.grading.wording import number
 
 OUR_COMMENT = "Automatic grading: "
 
@@ -86,6 +88,7 @@ def _why_unmatched(sheet: Sheet, student: Student, ids: list[str]) -> str:
         cause = f"in the sheet, that id is {sheet.name_in(row)!r}"
         if not sheet.encoding.startswith("utf"):
             cause += ". If the letters are wrong, save the sheet as UTF-8"
+        cause += ". If they have changed their name, download their work and the sheet again"
     else:
         cause = "the sheet has no single row for them"
     return f"Not filled in for {student.name!r}: {cause}."

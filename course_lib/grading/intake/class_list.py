@@ -1,136 +1,125 @@
-"""Set a run's submissions beside the records of earlier runs, and list who is to be graded."""
+"""Set a download beside the records of earlier runs, and list what counts for each student."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.file_names import Student, students_called
-from course_lib.grading.intake.mended_copies import find_mended, saved_at
-from course_lib.grading.intake.resubmissions import (
-    describe_arrival,
-    follow,
-    why_passed_over,
-    with_listed_time,
-)
+from course_lib.grading.answer_key import AnswerKey
+from course_lib.grading.intake.download import open_download
+from course_lib.grading.intake.mended_copies import find_mended, with_mended_copy
+from course_lib.grading.intake.resubmissions import follow, why_passed_over
 from course_lib.grading.intake.sheet import Sheet
-from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.settings import Settings
+from course_lib.grading.intake.submission import Submission, read_submission
 from course_lib.grading.store.gradebook import Marks
-from course_lib.grading.store.records import read_record, write_record
+from course_lib.grading.store.records import Arrival, Record
+from course_lib.grading.store.settings import Settings
+from course_lib.grading.store.student import Student, id_of
 from course_lib.grading.store.workspace import Workspace
+from course_lib.grading.wording import quoted
 from course_lib.notices import option
 
-MOST_NAMES = 10  # in one notice
+PASSED_OVER = (
+    "Passed over as {}, so what was graded before still counts: {}. To grade it all the same, put "
+    "its notebook in mended/."
+)
+GRADED_EARLIER = (
+    "Not in this run, and graded by an earlier version of the course or of torch: {}. Grade their "
+    "files again to hold everyone to the same checks."
+)
+UNUSED = (
+    "Not used: {}. A mended copy is mended/{}/ID.ipynb, with the ID of a student in the report. "
+    "Grade anyone else's file as a late batch."
+)
 
 
-class Roll:
-    """Everyone who has handed in this assignment so far. Only `save` writes anything."""
+def take_in(
+    source: Path, marks: Marks, settings: Settings, sheet: Sheet | None
+) -> tuple[list[Submission], list[str]]:
+    """Return what counts for everyone who has handed in so far, and notices. Nothing is written."""
+    key, records = marks.key, marks.records()
+    downloaded, strays = _read_download(source, key, marks.workspace, sheet)
+    stored = {id: Submission(record.student, record.arrival) for id, record in records.items()}
+    students = [each.student for each in (stored | downloaded).values()]
+    copies, unused = find_mended(marks.workspace, students)
+    _require_this_assignment(source, key, downloaded, records, copies)
+    days_late = _days_late(settings, students)
 
-    def __init__(self, workspace: Workspace, marks: Marks, sheet: Sheet | None) -> None:
-        self.workspace, self.sheet = workspace, sheet
-        self.records = {x.student.id: x for x in map(read_record, workspace.all_records())}
-        self.stored = {id: record.arrival for id, record in self.records.items()}
-        self.to_grade: dict[str, Submission] = {}
-        self.notices: list[str] = []
-        for record in self.records.values():
-            arrival, student = record.arrival, record.student
-            # Format 1 had times only in the gradebook, and for Canvas those were guesses.
-            lacks_time = not (arrival.content or arrival.stamp or arrival.listed)
-            if lacks_time and arrival.days_late is None and student.platform != "canvas":
-                notebook = marks.notebook(student)
-                if time := notebook and notebook.assignment.timestamp:
-                    record.arrival = replace(arrival, stamp=f"{time} UTC")
+    submissions, passed_over, graded_earlier = [], defaultdict(list), []
+    for id, submission in (stored | downloaded).items():
+        arrival, is_new = _with_time(submission, sheet), False
+        if earlier := records.get(id):
+            if reason := why_passed_over(arrival, earlier):
+                passed_over[reason].append(submission.student.name)
+                submission, arrival = stored[id], _with_time(stored[id], sheet)
+            is_new = earlier.arrival.content not in ("", arrival.content)
+            arrival = follow(earlier.arrival, arrival)
+        if id in days_late or "days_late" in settings.forget:
+            arrival = replace(arrival, days_late=days_late.get(id))
+        submission = replace(submission, arrival=arrival)
+        if id in copies:
+            submission = with_mended_copy(submission, copies[id], key, is_new)
+        if submission.is_absent and records[id].checks not in ("", key.fingerprint):
+            graded_earlier.append(submission.student.name)
+        submissions.append(submission)
 
-    @property
-    def students(self) -> list[Student]:
-        return [each.student for each in (self.records | self.to_grade).values()]
-
-    def take_in(self, submissions: list[Submission], source: Path) -> None:
-        """Of the submissions, keep those that count, and add the mended copies."""
-        assignment = self.workspace.assignment
-        for each in submissions:
-            arrival = describe_arrival(each, assignment, self.records.get(each.student.id))
-            listed = "" if arrival.stamp else self._listed_time(each.student)
-            each.arrival = replace(arrival, listed=listed)
-        _require_this_assignment(submissions, source, assignment)
-
-        everyone = {each.id: each for each in [*self.students, *(x.student for x in submissions)]}
-        copies, unused = find_mended(self.workspace, everyone.values())
-        passed_over = defaultdict(list)
-        for each in submissions:
-            earlier, each.mended = self.records.get(each.student.id), copies.get(each.student)
-            if reason := why_passed_over(each.arrival, earlier):
-                passed_over[reason].append(each.student.name)
-                continue
-            if earlier:
-                each.arrival = follow(earlier.arrival, each.arrival)
-                if earlier.arrival.content not in ("", each.arrival.content):
-                    each.arrival = replace(each.arrival, outdated_copy=saved_at(each.mended))
-            self.to_grade[each.student.id] = each
-        for id, record in self.records.items():
-            if not (record.student.platform == "plain" and record.arrival.stamp):
-                record.arrival = with_listed_time(record.arrival, self._listed_time(record.student))
-            if id not in self.to_grade and (copy := copies.get(everyone[id])):
-                self.to_grade[id] = Submission(record.student, arrival=record.arrival, mended=copy)
-
-        self.notices += [
-            f"Passed over as {reason}, so what was graded before still counts: {some(names)}."
-            for reason, names in passed_over.items()
-        ]
-        if unused:
-            self.notices.append(
-                f"Not used: {some(unused)}. A mended copy is mended/{assignment}/ID.ipynb, with "
-                "the ID of a student in the report. Grade anyone else's file as a late batch."
-            )
-
-    def with_days_late(self, settings: Settings) -> Settings:
-        """Note the days that are given, and return settings that list all those in force."""
-        entries = self.records | self.to_grade
-        if "days_late" in settings.forget:
-            for each in entries.values():
-                each.arrival = replace(each.arrival, days_late=None)
-        for name, days in settings.days_late.items():
-            found = students_called(name, self.students)
-            if len(found) != 1:
-                raise CourseError(
-                    f"{option('days_late')} names {name!r}, who is not one student of this class. "
-                    "Use the ID that the report shows."
-                )
-            entry = entries[found[0].id]
-            entry.arrival = replace(entry.arrival, days_late=days)
-        given = {id: each.arrival.days_late for id, each in entries.items()}
-        return replace(settings, days_late={id: x for id, x in given.items() if x is not None})
-
-    def about_the_absent(self, checks: str) -> list[str]:
-        """Those whom this run leaves as they were, though that may be out of date."""
-        absent = (record for id, record in self.records.items() if id not in self.to_grade)
-        if not (names := [x.student.name for x in absent if x.checks not in ("", checks)]):
-            return []
-        return [
-            f"Not in this run, and graded by an earlier version of the course or of torch: "
-            f"{some(names)}. Grade their files again to hold everyone to the same checks."
-        ]
-
-    def save(self) -> None:
-        """For those who are to be graded, the arrival is written with the result."""
-        for id, record in self.records.items():
-            if id not in self.to_grade and record.arrival != self.stored[id]:
-                write_record(record, self.workspace.record(record.student))
-
-    def _listed_time(self, student: Student) -> str:
-        return self.sheet.time_of(student) if self.sheet else ""
+    notices = [PASSED_OVER.format(reason, quoted(names)) for reason, names in passed_over.items()]
+    notices += [GRADED_EARLIER.format(quoted(graded_earlier))] if graded_earlier else []
+    notices += [UNUSED.format(quoted(unused), key.assignment)] if unused else []
+    notices += [f"Files that are nobody's were ignored: {quoted(strays)}."] if strays else []
+    return submissions, notices
 
 
-def _require_this_assignment(submissions: list[Submission], source: Path, assignment: str) -> None:
-    foreign = [each.arrival.foreign for each in submissions if each.arrival.foreign]
-    if 2 * len(foreign) > len(submissions):
+def _read_download(
+    source: Path, key: AnswerKey, workspace: Workspace, sheet: Sheet | None
+) -> tuple[dict[str, Submission], list[str]]:
+    def is_known(name: str) -> bool:
+        return workspace.has_record(Student(name)) or bool(sheet and sheet.ids_of(Student(name)))
+
+    with open_download(source, key.assignment, is_known) as (students, strays):
+        return {
+            each.student.id: read_submission(each, key)
+            for each in students
+            if each.uploads or not workspace.has_record(each.student)
+            if not workspace.holds_our_copy(source, each.student)
+        }, strays
+
+
+def _require_this_assignment(
+    source: Path,
+    key: AnswerKey,
+    downloaded: dict[str, Submission],
+    records: dict[str, Record],
+    copies: Collection[str],
+) -> None:
+    """The wrong download is mostly another's, or takes several grades away and gives none."""
+    unsound = {id: x for id, x in downloaded.items() if x.problem and id not in copies}
+    sound = len(downloaded) - len(unsound)
+    foreign = [each for each in unsound.values() if each.arrival.foreign]
+    losing = [x for id, x in unsound.items() if id in records and records[id].verdicts]
+    if len(foreign) > sound or (len(losing) > 1 and not sound):
         raise CourseError(
-            f"{source} is not for {assignment}, so nobody was graded: {foreign[0][:300]} "
-            f"That holds for {len(foreign)} of its {len(submissions)} submissions."
+            f"{source} is not for {key.assignment}, so nobody was graded: {len(unsound)} of its "
+            f"{len(downloaded)} submissions cannot be. {(foreign or losing)[0].problem[:300]}"
         )
 
 
-def some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(repr, names[:MOST_NAMES])) + more
+def _with_time(submission: Submission, sheet: Sheet | None) -> Arrival:
+    """A student's own time stamp overrules the worksheet."""
+    student, arrival = submission.student, submission.arrival
+    if not sheet or (student.platform == "plain" and arrival.stamp):
+        return arrival
+    return replace(arrival, listed=sheet.time_of(student))
+
+
+def _days_late(settings: Settings, students: Collection[Student]) -> dict[str, int]:
+    days_late = {}
+    for name, days in settings.days_late.items():
+        if not (id := id_of(name, students)):
+            raise CourseError(
+                f"{option('days_late')} names {name!r}, who is not one student of this class. "
+                "Use the ID that the report shows."
+            )
+        days_late[id] = days
+    return days_late

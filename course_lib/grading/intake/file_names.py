@@ -2,13 +2,11 @@
 
 import re
 import unicodedata
-import zlib
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Platform = Literal["canvas", "moodle", "plain"]
+from course_lib.grading.store.student import Student
 
 CANVAS = re.compile(
     r"(?P<prefix>(?:(?P<name>\w*?)_)??(?P<late>LATE_)?(?P<id>anon_[A-Za-z0-9]+|\d+)_"
@@ -17,26 +15,6 @@ CANVAS = re.compile(
 MOODLE = re.compile(
     r"(?P<prefix>(?P<name>[^/]*)_(?P<id>\d+)_assignsubmission_[a-z]+)_?/?(?P<file>.*)"
 )
-
-
-class Student(NamedTuple):
-    name: str  # as grades.csv shows it
-    platform: Platform = "plain"
-    platform_id: str = ""
-
-    @property
-    def id(self) -> str:
-        """nbgrader uses an id as a folder's name and as a pattern, so it has to be plain."""
-        if self.platform != "plain":
-            return f"{self.platform}-{self.platform_id}"
-        plain = re.sub(r"[^\w.@+-]|^\.|\.$", "_", self.name)[:50]
-        checksum = zlib.crc32(self.name.encode(errors="backslashreplace"))
-        return plain if plain == self.name else f"{plain}-{checksum:08x}"
-
-    @property
-    def bare_name(self) -> str:
-        """As the platform wrote it in the file's name."""
-        return self.name.removesuffix(f" ({self.platform_id})")
 
 
 class Upload(NamedTuple):
@@ -62,13 +40,6 @@ def identify(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload | None]:
 
 def is_a_platforms(path: PurePosixPath) -> bool:
     return bool(_moodle(path) or canvas_upload(path))
-
-
-def students_called(name: str, students: Iterable[Student]) -> list[Student]:
-    """The instructor may type the ID that the report shows, the platform's id, or the name."""
-    wanted, students = unicodedata.normalize("NFC", name.strip()), list(students)
-    by_id = [each for each in students if each.id == wanted]
-    return by_id or [each for each in students if wanted in (each.platform_id or None, each.name)]
 
 
 def _on_canvas(paths: list[PurePosixPath]) -> dict[PurePosixPath, Upload]:

@@ -9,6 +9,11 @@ def comparable(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def in_any_order(name: str) -> str:
+    """The same for "Müller, Zoë", "Zoë Müller" and zoe_muller."""
+    return " ".join(sorted(next(_spellings(name))))
+
+
 def is_same_person(in_file: str, in_sheet: str) -> bool:
     """Canvas writes "Müller, Zoë" as müllerzoë, and Moodle may put a login or a group first."""
     for ours, theirs in zip(_spellings(in_file), _spellings(in_sheet), strict=True):

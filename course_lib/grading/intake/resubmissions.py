@@ -1,41 +1,15 @@
 """Decide which of a student's submissions counts, when another has been graded before."""
 
-import hashlib
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Any
 
-from course_lib.errors import CourseError
-from course_lib.grading.intake import archives
-from course_lib.grading.intake.file_names import Upload
-from course_lib.grading.intake.notebook_choice import OtherAssignment, choose_notebook, other_files
-from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.intake.times import time_or_none
 from course_lib.grading.store.records import Arrival, Record
 
 
-def describe_arrival(submission: Submission, assignment: str, earlier: Record | None) -> Arrival:
-    """What the files themselves say."""
-    upload = max(submission.files, key=_suits_feedback, default=None)
-    arrival = Arrival(
-        _digest(submission),
-        prefix=upload.prefix if upload else "",
-        file=upload.file if upload else "",
-        upload=max((each.order for each in submission.files), default=0),
-        marked_late=submission.marked_late,
-        stamp=submission.exchange_text("timestamp.txt").strip(),
-        zipped=submission.zipped,
-    )
-    if earlier and (same := earlier.arrival).content == arrival.content:  # no need to read it again
-        return replace(arrival, foreign=same.foreign, other_files=same.other_files)
-    foreign = _why_foreign(submission, assignment)
-    return replace(arrival, foreign=foreign, other_files=other_files(submission))
-
-
-def why_passed_over(new: Arrival, earlier: Record | None) -> str | None:
+def why_passed_over(new: Arrival, earlier: Record) -> str | None:
     """None if the new submission counts."""
-    if earlier is None or earlier.arrival.foreign:
+    if earlier.arrival.foreign:
         return None
     if not earlier.arrival.content and earlier.status == "needs review":
         return None  # a record in format 1 does not say whether its file was this assignment's
@@ -56,13 +30,13 @@ def follow(old: Arrival, new: Arrival) -> Arrival:
             replaced=old.replaced,
             outdated_copy=old.outdated_copy,
         )
-        return with_listed_time(kept, new.listed)
+        return _with_listed_time(kept, new.listed)
     replaced = old.replaced | {old.content: old.listed}
     replaced.pop(new.content, None)
-    return with_listed_time(replace(new, listed="", replaced=replaced), new.listed)
+    return _with_listed_time(replace(new, listed="", replaced=replaced), new.listed)
 
 
-def with_listed_time(arrival: Arrival, listed: str) -> Arrival:
+def _with_listed_time(arrival: Arrival, listed: str) -> Arrival:
     """A worksheet that is older or newer than the files gives the time of other work."""
     if not listed or listed in arrival.replaced.values():
         return arrival
@@ -87,25 +61,3 @@ def _is_older(new: Arrival, old: Arrival) -> bool:
 def _compare(new: Any, old: Any) -> int:
     """Negative if the new one comes first, and 0 if either is unknown."""
     return (new > old) - (new < old) if new and old else 0
-
-
-def _digest(submission: Submission) -> str:
-    """Of the files' content alone, since platforms and browsers rename them."""
-    digests = []
-    for upload, open_file in submission.files.items():
-        with suppress(CourseError):  # which is reported when the file is graded
-            digests.append(hashlib.sha256(archives.read(upload.file, open_file)).digest())
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
-
-
-def _why_foreign(submission: Submission, assignment: str) -> str:
-    try:
-        choose_notebook(submission, assignment)
-    except Exception as error:  # any other fault is reported when the file is graded
-        return str(error) if isinstance(error, OtherAssignment) else ""
-    return ""
-
-
-def _suits_feedback(upload: Upload) -> tuple[bool, bool, int]:
-    suffix = PurePosixPath(upload.file).suffix.lower()
-    return suffix == ".ipynb", suffix == ".zip", upload.order

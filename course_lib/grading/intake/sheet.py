@@ -1,7 +1,8 @@
 """Read the instructor's own Canvas gradebook or Moodle worksheet, and find each student in it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,14 @@ from string import digits
 from typing import Literal, NamedTuple
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.file_names import Student
-from course_lib.grading.intake.name_matching import comparable, is_same_group, is_same_person
+from course_lib.grading.intake.name_matching import (
+    comparable,
+    in_any_order,
+    is_same_group,
+    is_same_person,
+)
 from course_lib.grading.intake.saved_csv import read_table
+from course_lib.grading.store.student import Student
 from course_lib.notices import option
 
 NUMBER = re.compile(r"\d+(\.\d+)?([Ee][-+]?\d+)?")
@@ -48,10 +54,8 @@ class Sheet:
     def ids_of(self, student: Student) -> list[str]:
         """The rows that take this submission's grade: one student's, or those of a team."""
         if student.platform == "plain":  # a folder's name may be a login, an address or a name
-            columns, wanted = self.id_columns, comparable(student.name)
-            found = [
-                id for id, x in self.students.items() if wanted in map(comparable, x[:columns])
-            ]
+            found = self._by_cell.get(comparable(student.name))
+            found = found or self._by_name.get(in_any_order(student.name), [])
             return found if len(found) == 1 else []
         if student.platform != self.platform:
             return []
@@ -61,6 +65,13 @@ class Sheet:
         if self.platform == "moodle" and (members := self._members(name)):
             return members
         return [student.platform_id] if row and not self.name_in(row) else []
+
+    def require_any_of(self, students: Iterable[Student]) -> None:
+        if not any(map(self.ids_of, students)):
+            raise CourseError(
+                "None of these students is in the sheet, by both id and name. Is it this "
+                "assignment's?"
+            )
 
     def time_of(self, student: Student) -> str:
         """When Moodle says that the work was handed in. It writes a dash if nothing was."""
@@ -103,6 +114,22 @@ class Sheet:
             return MoodleColumns()
         comment = dates[-1] + 1
         return MoodleColumns(dates[0], dates[-1], comment if comment < len(self.header) else None)
+
+    @cached_property
+    def _by_cell(self) -> dict[str, list[str]]:
+        """Canvas's last such column is the section, which names nobody."""
+        columns, ids = self.id_columns - (self.platform == "canvas"), defaultdict(list)
+        for id, row in self.students.items():
+            for cell in set(map(comparable, row[:columns])):
+                ids[cell].append(id)
+        return ids
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for id, row in self.students.items():
+            ids[in_any_order(self.name_in(row))].append(id)
+        return ids
 
     @cached_property
     def _named(self) -> list[str]:

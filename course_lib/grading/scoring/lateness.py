@@ -11,15 +11,12 @@ from nbgrader.preprocessors import AssignLatePenalties
 from traitlets import Float
 
 from course_lib.errors import CourseError
-from course_lib.files import write_atomically
-from course_lib.grading.intake.file_names import Student
 from course_lib.grading.intake.sheet import Sheet
-from course_lib.grading.intake.submissions import EXCHANGE_FILES, Submission
+from course_lib.grading.intake.submission import Submission
 from course_lib.grading.intake.times import in_utc, read_stamp, read_worksheet_time
-from course_lib.grading.settings import Settings
 from course_lib.grading.store.gradebook import SILENT, Marks
 from course_lib.grading.store.records import Record
-from course_lib.grading.store.workspace import Workspace
+from course_lib.grading.store.settings import Settings
 from course_lib.notices import option
 
 DAY = 24 * 60 * 60
@@ -53,11 +50,9 @@ def with_due_date(settings: Settings, marks: Marks, is_given: bool) -> Settings:
 
 
 class LatePolicy:
-    def __init__(
-        self, workspace: Workspace, marks: Marks, settings: Settings, sheet: Sheet | None
-    ) -> None:
-        self.workspace, self.marks, self.sheet = workspace, marks, sheet
-        self.due, self.config = settings.due, deepcopy(workspace.config)
+    def __init__(self, marks: Marks, settings: Settings, sheet: Sheet | None) -> None:
+        self.marks, self.sheet = marks, sheet
+        self.due, self.config = settings.due, deepcopy(marks.workspace.config)
         self.is_nbgraders = settings.late_penalty is None and (
             "plugin_class" in self.config.AssignLatePenalties
             or self.config.LateSubmissionPlugin.get("penalty_method", "none") != "none"
@@ -70,25 +65,40 @@ class LatePolicy:
     def notices(self, submissions: list[Submission]) -> list[str]:
         if self.costs_points:
             return ["Late work loses what nbgrader_config.py says."] if self.is_nbgraders else []
-        marked = sum(each.marked_late for each in submissions)
+        marked = sum(each.arrival.marked_late for each in submissions)
         advice = f"They lose nothing unless you give {option('due')} and {option('late_penalty')}."
         return [f"Canvas marked {marked} as late. {advice}"] if marked else []
 
-    def enter_time(self, record: Record) -> str | None:
-        """Put the time in the gradebook. If a penalty would be a guess, return the reason."""
-        if (notebook := self.marks.notebook(record.student)) is None:
-            return None
+    def apply(self, record: Record) -> tuple[int, float]:
+        """Return the days late and the share of the score that is lost, unless that is a guess.
+
+        It is worked out at each run, so that it follows marks and extensions given since.
+        """
+        student, name, db = record.student, self.marks.assignment, self.marks.gradebook.db
+        notebook = self.marks.notebook(student)
+        assert notebook is not None
         try:
             time, cause = self._time_of(record), None
         except CourseError as error:
-            time, cause = None, str(error)
+            time, cause = None, error
         if notebook.assignment.timestamp != time:
             notebook.assignment.timestamp = time
-            self.marks.gradebook.db.commit()
-        if not (cause and self.costs_points):
-            return None
-        remedy = f"{option('days_late')} {record.student.id}=DAYS"
-        return f"Held back: {cause} Say how late it is with {remedy}, or 0 for on time."
+            db.commit()
+        seconds = notebook.assignment.total_seconds_late if self.due else 0
+        if seconds or notebook.late_submission_penalty:
+            url = self.marks.workspace.course.db_url
+            about = {"notebook": name, "assignment": name, "student": student.id, "db_url": url}
+            db.commit()
+            step = AssignLatePenalties(config=self.config, log=SILENT)
+            step.preprocess(v4.new_notebook(), {"nbgrader": about})
+            db.expire_all()
+        if cause and self.costs_points:
+            raise CourseError(
+                f"Held back: {cause} Say how late it is with {option('days_late')} "
+                f"{student.id}=DAYS, or 0 for on time."
+            )
+        penalty = notebook.late_submission_penalty
+        return math.ceil(seconds / DAY), penalty / notebook.score if penalty else 0
 
     def _time_of(self, record: Record) -> datetime | None:
         """In UTC, or None for work that is known only to be on time."""
@@ -99,13 +109,8 @@ class LatePolicy:
             # The instructor reads the deadline and the worksheet off the same clock: Moodle's.
             zone = self.due.tzinfo if self.due else None
             time = in_utc(read_worksheet_time(arrival.listed).replace(tzinfo=zone))
-            is_late = self.due is not None and time > in_utc(self.due)
-            if (
-                is_late
-                and self.costs_points
-                and self.sheet
-                and self.sheet.has_own_deadline(student)
-            ):
+            loses_points = self.due and self.costs_points and time > in_utc(self.due)
+            if loses_points and self.sheet and self.sheet.has_own_deadline(student):
                 raise CourseError("The worksheet shows an extension or another deadline.")
             return time
         if arrival.stamp:
@@ -116,34 +121,3 @@ class LatePolicy:
         if arrival.marked_late:
             raise CourseError("Canvas marks it late, but gives no time.")
         return None
-
-    def copy_exchange_files(self, submission: Submission) -> None:
-        """nbgrader's exchange needs them beside the feedback, to return it."""
-        student = submission.student
-        if not submission.files or not self.workspace.autograded(student).exists():
-            return
-        places = [self.workspace.claim_submitted(student), self.workspace.feedback(student)]
-        for path in filter(None, places):
-            for name in EXCHANGE_FILES:
-                if text := submission.exchange_text(name):
-                    write_atomically(path.with_name(name), text.encode())
-                else:
-                    path.with_name(name).unlink(missing_ok=True)
-
-    def apply(self, student: Student) -> tuple[int, float]:
-        """Return the days late and the share of the score that is lost.
-
-        It is worked out at each run, so that it follows marks and extensions given since.
-        """
-        notebook, name = self.marks.notebook(student), self.marks.assignment
-        assert notebook is not None
-        seconds = notebook.assignment.total_seconds_late if self.due else 0
-        if seconds or notebook.late_submission_penalty:
-            url = self.workspace.course.db_url
-            about = {"notebook": name, "assignment": name, "student": student.id}
-            self.marks.gradebook.db.commit()
-            step = AssignLatePenalties(config=self.config, log=SILENT)
-            step.preprocess(v4.new_notebook(), {"nbgrader": about | {"db_url": url}})
-            self.marks.gradebook.db.expire_all()
-        penalty = notebook.late_submission_penalty
-        return math.ceil(seconds / DAY), penalty / notebook.score if penalty else 0

@@ -1,126 +1,135 @@
-"""Grade one submission, in the two halves that come before and after its code is run."""
+"""Put a submission's points in the gradebook, or hold it back. None can stop the others."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import replace
 
 from course_lib.checks.engine.result import Result
-from course_lib.checks.notebooks.plan import Plan, make_plan
-from course_lib.checks.notebooks.reading import read_notebook
+from course_lib.checks.notebooks.plan import make_plan
+from course_lib.checks.notebooks.reading import Notebook, read_notebook
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.execution.confinement import Limits
+from course_lib.grading.answer_key import TEST_PREFIX
+from course_lib.grading.execution.sandbox_pool import Job
 from course_lib.grading.execution.verdicts import Runs, assess
-from course_lib.grading.handback.grades_csv import number
-from course_lib.grading.intake.file_names import Student
-from course_lib.grading.intake.mended_copies import require_up_to_date
-from course_lib.grading.intake.notebook_choice import Choice, choose_mended, choose_notebook, listed
-from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.intake.submission import Submission
 from course_lib.grading.scoring.formgrader_notebook import Json, assemble, changed_exercises, damage
-from course_lib.grading.scoring.review_reasons import doubts, earned_more_when_saved
+from course_lib.grading.scoring.review_reasons import earned_more_when_saved, review_reasons
 from course_lib.grading.scoring.written_answers import Written, find_written
+from course_lib.grading.store.disk_errors import affects_everybody
 from course_lib.grading.store.gradebook import Marks
-from course_lib.grading.store.records import Record, Verdict, read_record, write_record
-from course_lib.grading.store.workspace import Workspace
+from course_lib.grading.store.records import Record, Verdict
+from course_lib.grading.store.settings import Settings
+from course_lib.grading.store.student import Student
+from course_lib.grading.wording import listed, number, reason_for
 
-
-@dataclass
-class Job:
-    submission: Submission
-    choice: Choice
-    plan: Plan
-    repairs: list[str]
-    fingerprint: str
+REPLACES = "This replaces different work that was graded before."
 
 
 class Marker:
-    def __init__(self, key: AnswerKey, workspace: Workspace, marks: Marks, limits: Limits) -> None:
-        self.key, self.workspace, self.marks, self.limits = key, workspace, marks, limits
-        release = workspace.records / "release.ipynb"
+    """`prepare` comes before a submission's code is run, and `finish` after."""
+
+    def __init__(self, marks: Marks, settings: Settings) -> None:
+        self.key, self.workspace, self.marks = marks.key, marks.workspace, marks
+        self.limits = settings.timeout, settings.memory
+        release = self.workspace.records / "release.ipynb"
         self.release, self.release_json = read_notebook(release), json.loads(release.read_bytes())
-        self.questions = [name for name in key.points if not name.startswith(TEST_PREFIX)]
+        self.questions = [name for name in self.key.points if not name.startswith(TEST_PREFIX)]
+        self.unchanged = 0
 
     def prepare(self, submission: Submission) -> Job | None:
-        """Return None if this very notebook has been graded by these very checks."""
-        student = submission.student
-        if mended := submission.mended:
-            require_up_to_date(mended, submission.arrival)
-            choice = choose_mended(mended, submission, self.key.assignment)
-            repairs = ["The instructor's mended copy was graded in place of the submission."]
-        else:
-            choice = choose_notebook(submission, self.key.assignment)
-            repairs = list(choice.repairs)
-        notebook = choice.notebook
-        repairs += damage(notebook, self.release)
-        content = [[x.kind, x.source, x.had_magics, sorted(x.labels)] for x in notebook.cells]
-        clues = [notebook.saved_points, choice.other_files]
-        described = json.dumps([student, content, clues, repairs, self.limits])
-        fingerprint = hashlib.sha256(described.encode()).hexdigest()
-        if (record := self._record(student)) and self._is_graded(record, fingerprint):
-            if record.arrival != submission.arrival:
-                record.arrival = submission.arrival
-                write_record(record, self.workspace.record(student))
-            return None
-        plan = make_plan(notebook, list(self.key.tests))
-        if not plan.defined:
-            raise CourseError("This notebook defines none of the assignment's functions.")
-        return Job(submission, choice, plan, repairs + plan.repairs, fingerprint)
+        """Return None if there is nothing to run."""
+        record = self.workspace.read_record(submission.student)
+        with self._held_back_on_error(submission):
+            if submission.problem:
+                raise CourseError(submission.problem)
+            if record and (submission.is_absent or self._has_graded(record, submission)):
+                self.unchanged += not submission.is_absent
+                current = replace(record, student=submission.student, arrival=submission.arrival)
+                self._keep(submission, current if current != record else None)
+                return None
+            assert submission.notebook
+            plan = make_plan(submission.notebook, list(self.key.tests))
+            if not plan.defined:
+                raise CourseError("This notebook defines none of the assignment's functions.")
+            return Job(submission, plan)
+        return None
 
-    def finish(self, job: Job, runs: Runs) -> None:
+    def finish(self, job: Job, runs: Future[Runs]) -> None:
         """The record is written last, so a run that is killed before then does this one again."""
-        student, results = job.submission.student, assess(runs, self.key)
-        verdicts = {each.name: (each, self._points(each)) for each in results}
-        in_doubt = doubts(job.choice, job.plan, runs.public, results)
-        if in_doubt and not job.submission.mended:  # a mended copy is the instructor's last word
-            total = number(sum(points for _, points in verdicts.values()))
-            raise CourseError(
-                " ".join([*in_doubt[:3], f"As it is, the code earns {total} points."])
-            )
+        with self._held_back_on_error(job.submission):
+            self._keep(job.submission, self._mark(job, runs.result()))
 
-        notebook, other_files = job.choice.notebook, listed(job.choice.other_files)
-        written = find_written(notebook, self.release, self.questions, other_files)
+    def _mark(self, job: Job, runs: Runs) -> Record:
+        submission, results = job.submission, assess(runs, self.key)
+        student, notebook = submission.student, submission.notebook
+        assert notebook
+        other_files = submission.arrival.other_files
+        verdicts = {each.name: (each, self._points(each)) for each in results}
+        doubts = review_reasons(notebook, other_files, job.plan, runs.public, results)
+        if doubts and not submission.is_mended:  # a mended copy is the instructor's last word
+            total = number(sum(points for _, points in verdicts.values()))
+            raise CourseError(" ".join([*doubts[:3], f"As it is, the code earns {total} points."]))
+
+        written = find_written(notebook, self.release, self.questions, listed(other_files))
         graded = assemble(notebook, self.release_json, written, verdicts)
         scores: dict[str, float | None] = {TEST_PREFIX + x: p for x, (_, p) in verdicts.items()}
         scores |= {name: None if answer.text else 0.0 for name, answer in written.items()}
         changed = self._changed_answers(student, written, graded)
         self.marks.enter(student, scores, changed)
-
         for path in (self.workspace.autograded(student), self.workspace.claim_submitted(student)):
             if path:
                 write_atomically(path, json.dumps(graded, indent=1).encode())
-        repairs = job.repairs + [answer.note for answer in written.values() if answer.note]
-        blank = [f"{name} is blank, which scores 0." for name in written if not written[name].text]
-        replaced = ["This replaces different work that was graded before."] if changed else []
-        record = Record(
+
+        repairs = [*submission.repairs, *damage(notebook, self.release), *job.plan.repairs]
+        repairs += [answer.note for answer in written.values() if answer.note]
+        notes = [*repairs, *doubts, *_remarks(results, runs, notebook)]
+        notes += [f"{name} is blank, which scores 0." for name in written if not written[name].text]
+        return Record(
             student,
             "repaired" if repairs else "graded",
-            [*repairs, *in_doubt, *_remarks(results, runs, job.choice), *blank, *replaced],
+            [*notes, REPLACES] if changed else notes,
             checks=self.key.fingerprint,
-            submission=job.fingerprint,
+            submission=self._fingerprint(submission),
             verdicts={
                 name: Verdict(result.status, points, result.mistake, result._repr_html_())
                 for name, (result, points) in verdicts.items()
             },
             written={name: answer.text for name, answer in written.items()},
             cell_errors=runs.public.notes()[:10],
-            arrival=job.submission.arrival,
+            arrival=submission.arrival,
         )
-        write_record(record, self.workspace.record(student))
 
-    def give_up(self, submission: Submission, error: Exception) -> None:
+    def _keep(self, submission: Submission, record: Record | None) -> None:
+        if submission.exchange_files:
+            self.workspace.keep_exchange_files(submission.student, submission.exchange_files)
+        if record:
+            self.workspace.write_record(record)
+
+    @contextmanager
+    def _held_back_on_error(self, submission: Submission) -> Iterator[None]:
         """Marks from an earlier submission stay in the gradebook, but no score is exported."""
-        student, earlier = submission.student, self._record(submission.student)
-        reason = str(error) if isinstance(error, CourseError) else f"Grading failed with {error!r}."
-        record = Record(student, "needs review", [reason[:1000]], arrival=submission.arrival)
-        record.written = earlier.written if earlier else {}
-        write_record(record, self.workspace.record(student))
+        try:
+            yield
+        except Exception as error:
+            if affects_everybody(error):
+                raise
+            student, arrival = submission.student, submission.arrival
+            record = Record(student, "needs review", [reason_for(error)], arrival=arrival)
+            if earlier := self.workspace.read_record(student):
+                record.written = earlier.written
+            if arrival.replaced and self.workspace.autograded(student).exists():
+                record.notes.append(REPLACES)
+            self.workspace.write_record(record)
 
     def _changed_answers(
         self, student: Student, written: dict[str, Written], graded: Json
     ) -> set[str]:
         """The graded cells whose answer is not the one that a marker may have seen."""
-        before = earlier.written if (earlier := self._record(student)) else {}
+        before = earlier.written if (earlier := self.workspace.read_record(student)) else {}
         changed = {name for name in before if before[name].split() != written[name].text.split()}
         if (shown := self.workspace.autograded(student)).exists():
             changed |= changed_exercises(json.loads(shown.read_bytes()), graded)
@@ -130,17 +139,27 @@ class Marker:
         """The instructor may have given the test cell other points than the exercise has."""
         return self.key.points[TEST_PREFIX + result.name] * result.points / result.max_points
 
-    def _record(self, student: Student) -> Record | None:
-        path = self.workspace.record(student)
-        return read_record(path) if path.exists() else None
+    def _fingerprint(self, submission: Submission) -> str:
+        notebook = submission.notebook
+        assert notebook
+        cells = [
+            [x.kind, x.source, x.had_magics, x.grade_id, sorted(x.labels)] for x in notebook.cells
+        ]
+        clues = [notebook.saved_points, submission.arrival.other_files, submission.repairs]
+        described = json.dumps([submission.student, cells, clues, self.limits])
+        return hashlib.sha256(described.encode()).hexdigest()
 
-    def _is_graded(self, record: Record, fingerprint: str) -> bool:
-        if (record.checks, record.submission) != (self.key.fingerprint, fingerprint):
-            return False
-        return self.workspace.autograded(record.student).exists() and self.marks.agree_with(record)
+    def _has_graded(self, record: Record, submission: Submission) -> bool:
+        """Whether these very checks have graded this very notebook."""
+        return (
+            record.checks == self.key.fingerprint
+            and record.submission == self._fingerprint(submission)
+            and self.workspace.autograded(record.student).exists()
+            and self.marks.agree_with(record)
+        )
 
 
-def _remarks(results: list[Result], runs: Runs, choice: Choice) -> list[str]:
+def _remarks(results: list[Result], runs: Runs, notebook: Notebook) -> list[str]:
     """The zeros that a student is likely to ask about."""
     if all(each.status == "not attempted" for each in results):
         return ["No exercise was attempted, so this may be the wrong copy."]
@@ -151,7 +170,7 @@ def _remarks(results: list[Result], runs: Runs, choice: Choice) -> list[str]:
         for each in results
         if each.status in ("refused", "stopped", "missing")
     ]
-    if worse := [x.name for x in results if earned_more_when_saved(x, choice, runs.public)]:
+    if worse := [x.name for x in results if earned_more_when_saved(x, notebook, runs.public)]:
         remarks.append(f"The saved outputs show more points than the code earns: {listed(worse)}.")
     stopped = [step for step in runs.public.stopped if not isinstance(step, str)]
     return remarks + [

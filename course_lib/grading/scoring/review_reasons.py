@@ -5,10 +5,11 @@ import re
 from course_lib.checks.engine.result import Result
 from course_lib.checks.exercises import EXERCISES
 from course_lib.checks.notebooks.plan import Plan
+from course_lib.checks.notebooks.reading import Notebook
 from course_lib.checks.notebooks.runner import public_result
 from course_lib.checks.notebooks.session import Outcome
 from course_lib.grading.intake.archives import SUFFIXES
-from course_lib.grading.intake.notebook_choice import Choice, listed
+from course_lib.grading.wording import listed
 
 ARCHIVES = (*SUFFIXES, ".rar", ".7z")
 # What the student's computer may have had, by the error that its absence raises here.
@@ -26,7 +27,9 @@ LACKS = {
 CANNOT_RUN = r"NameError|FileNotFoundError|.*not available in grading"
 
 
-def doubts(choice: Choice, plan: Plan, outcome: Outcome, results: list[Result]) -> list[str]:
+def review_reasons(
+    notebook: Notebook, other_files: list[str], plan: Plan, outcome: Outcome, results: list[Result]
+) -> list[str]:
     """Each is a reason for a person to look, before the score counts."""
     lost = [each for each in results if not each.passed]
     found = []
@@ -35,21 +38,21 @@ def doubts(choice: Choice, plan: Plan, outcome: Outcome, results: list[Result]) 
         cannot_run = result.status == "missing" or any(re.match(CANNOT_RUN, x) for x in errors)
         if lack := _lack(errors):
             found.append(f"{name} needs {lack}.")
-        elif cannot_run and earned_more_when_saved(result, choice, outcome):
+        elif cannot_run and earned_more_when_saved(result, notebook, outcome):
             found.append(f"{name} worked when its output was saved, but cannot run now.")
         elif name in plan.redefined:
             found.append(f"{name} has a second version below its check, which loses points.")
-    archives = [name for name in choice.other_files if name.lower().endswith(ARCHIVES)]
+    archives = [name for name in other_files if name.lower().endswith(ARCHIVES)]
     if lost and archives:
         found.append(f"{listed(archives)} was not opened, and may hold a later version.")
-    elif choice.other_files and not plan.attempted:
-        found.append(f"No exercise was attempted. The work may be in {listed(choice.other_files)}.")
+    elif other_files and not plan.attempted:
+        found.append(f"No exercise was attempted. The work may be in {listed(other_files)}.")
     return found
 
 
-def earned_more_when_saved(result: Result, choice: Choice, outcome: Outcome) -> bool:
+def earned_more_when_saved(result: Result, notebook: Notebook, outcome: Outcome) -> bool:
     """A student's own check has only the public cases, so compare it with those."""
-    saved = choice.notebook.saved_points.get(result.name, 0)
+    saved = notebook.saved_points.get(result.name, 0)
     return saved > result.points and saved > public_result(EXERCISES[result.name], outcome).points
 
 

@@ -2,44 +2,44 @@
 
 from typing import NamedTuple
 
-from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
-from course_lib.grading.handback.grades_csv import Grade, number
+from course_lib.errors import CourseError
+from course_lib.grading.answer_key import TEST_PREFIX
 from course_lib.grading.scoring.lateness import LatePolicy
 from course_lib.grading.store.gradebook import Mark, Marks
-from course_lib.grading.store.records import Record
+from course_lib.grading.store.records import Record, Status
+from course_lib.grading.store.settings import Settings
+from course_lib.grading.wording import number
+
+
+class Grade(NamedTuple):
+    student: str
+    status: Status
+    score: float | None  # None, never 0, when the notebook could not be graded
+    max_score: float
+    note: str
+    pending: float = 0  # points that are still to be marked by hand
 
 
 class Total(NamedTuple):
+    record: Record
     grade: Grade
     marks: dict[str, Mark]  # those that count, by grade id
     lateness: str = ""
 
 
-def add_up(
-    record: Record,
-    key: AnswerKey,
-    schemes: dict[str, str],
-    marks: Marks,
-    late: LatePolicy,
-    written: bool,
-) -> Total:
-    """A score outlasts a new version of the library, but not a change to the tests or points."""
-    counted = {name: x for name, x in key.points.items() if written or name.startswith(TEST_PREFIX)}
+def add_up(record: Record, marks: Marks, late: LatePolicy, settings: Settings) -> Total:
+    points = marks.key.points.items()
+    counted = {name: x for name, x in points if settings.written or name.startswith(TEST_PREFIX)}
     name, most = record.student.name, sum(counted.values())
-    if record.status == "needs review":
-        return Total(Grade(name, record.status, None, most, " ".join(record.notes)), {})
-    if schemes.get(record.checks) != key.scheme or not marks.agree_with(record):
-        reason = "The checks or the gradebook have changed. Grade this submission again."
-        return Total(Grade(name, "needs review", None, most, reason), {})
+    try:
+        found = _sound_marks(record, marks, counted)
+        days, share = late.apply(record)
+    except CourseError as reason:
+        return Total(record, Grade(name, "needs review", None, most, str(reason)), {})
 
-    found = {x: mark for x, mark in marks.read(record.student).items() if x in counted}
-    if slips := [slip for x, mark in found.items() for slip in _slips(x, mark, counted[x])]:
-        reason = f"Held back: {'; '.join(slips)}. Correct it in formgrader, and grade again."
-        return Total(Grade(name, "needs review", None, most, reason), {})
-    ignored = tuple(key.points.keys() - counted.keys())
+    ignored = tuple(marks.key.points.keys() - counted.keys())
     notes = [note for note in record.notes if not any(each in note for each in ignored)]
     score = sum(mark.earned for mark in found.values())
-    days, share = late.apply(record.student)
     lateness = f"Late by up to {days} day{'s' * (days > 1)}" if days else ""
     if share:
         lateness += f", which costs {number(score * share)} points"
@@ -53,13 +53,21 @@ def add_up(
     grade = Grade(
         name, record.status, round(score * (1 - share), 2), most, " ".join(notes), pending
     )
-    return Total(grade, found, lateness)
+    return Total(record, grade, found, lateness)
 
 
-def _slips(name: str, mark: Mark, most: float) -> list[str]:
+def _sound_marks(record: Record, marks: Marks, counted: dict[str, float]) -> dict[str, Mark]:
     """Extra credit has a range too, since its box in formgrader is next to the mark's."""
-    return [
-        f"the {kind} for {name} is {value:g}, outside 0 to {number(most)}"
+    if record.status == "needs review":
+        raise CourseError(" ".join(record.notes))
+    if not marks.agree_with(record):
+        raise CourseError("The checks or the gradebook have changed. Grade this submission again.")
+    found = {name: mark for name, mark in marks.read(record.student).items() if name in counted}
+    if slips := "; ".join(
+        f"the {kind} for {name} is {value:g}, outside 0 to {number(counted[name])}"
+        for name, mark in found.items()
         for kind, value in [("mark", mark.points), ("extra credit", mark.extra_credit)]
-        if not 0 <= round(value, 6) <= most  # scaled points may be off in their last digit
-    ]
+        if not 0 <= round(value, 6) <= counted[name]  # scaled points may be off in the last digit
+    ):
+        raise CourseError(f"Held back: {slips}. Correct it in formgrader, and grade again.")
+    return found

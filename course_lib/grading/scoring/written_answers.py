@@ -7,7 +7,6 @@ from course_lib.checks.notebooks.reading import Cell, Notebook
 
 PLACEHOLDER = "YOUR ANSWER HERE"
 PICTURE = re.compile(r"\(attachment:|data:image/")
-PICTURE_DATA = re.compile(r"(?<=;base64,)[\w+/=]+")
 
 
 class Written(NamedTuple):
@@ -33,7 +32,7 @@ def find_written(
         texts = list(dict.fromkeys(filter(None, (_own_text(submitted.cells[i]) for i in cells))))
         if any(map(PICTURE.search, texts)):
             advice = "*The picture in this answer is shown only in the submitted file.*"
-            text = PICTURE_DATA.sub("", "\n\n".join([*texts, advice]))
+            text = "\n\n".join([*texts, advice])
             answers[name] = Written(text, cells, f"The answer to {name} has a picture.")
         elif texts:
             moved = any(name not in submitted.cells[index].labels for index in cells)

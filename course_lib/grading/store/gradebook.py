@@ -5,8 +5,10 @@ import os
 import shutil
 import sysconfig
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +16,13 @@ from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedNotebook
 from nbgrader.converters import GenerateAssignment
 from nbgrader.converters.base import NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, SAWarning
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX, AnswerKey, marking_scheme
-from course_lib.grading.intake.file_names import Student
 from course_lib.grading.store.records import Record
+from course_lib.grading.store.student import Student
 from course_lib.grading.store.workspace import Workspace
 
 SILENT = logging.Logger("nbgrader", level=logging.CRITICAL)
@@ -42,8 +44,21 @@ class Mark(NamedTuple):
 class Marks:
     """One assignment's part of the gradebook."""
 
-    def __init__(self, gradebook: Gradebook, assignment: str) -> None:
-        self.gradebook, self.assignment = gradebook, assignment
+    def __init__(self, gradebook: Gradebook, workspace: Workspace, key: AnswerKey) -> None:
+        self.gradebook, self.workspace, self.key = gradebook, workspace, key
+        self.assignment, self.schemes = key.assignment, workspace.state()["schemes"]
+
+    def records(self) -> dict[str, Record]:
+        """By id. Format 1 had times only in the gradebook, and for Canvas those were guesses."""
+        records = {record.student.id: record for record in self.workspace.all_records()}
+        for record in records.values():
+            arrival, student = record.arrival, record.student
+            lacks_time = not (arrival.content or arrival.stamp or arrival.listed)
+            if lacks_time and arrival.days_late is None and student.platform != "canvas":
+                notebook = self.notebook(student)
+                if time := notebook and notebook.assignment.timestamp:
+                    record.arrival = replace(arrival, stamp=f"{time} UTC")
+        return records
 
     def enter(self, student: Student, scores: dict[str, float | None], changed: set[str]) -> None:
         """A score of None waits for a marker. Marks by hand are kept, but one that was given to an
@@ -54,7 +69,7 @@ class Marks:
             self.gradebook.add_submission(self.assignment, student.id)
             notebook = self.notebook(student)
         assert notebook is not None
-        if not notebook.student.last_name:
+        if student.platform != "plain" or not notebook.student.last_name:
             notebook.student.last_name = student.name.replace("<", "‹")[:128]
         for grade in notebook.grades:
             score = scores[grade.name]
@@ -78,7 +93,9 @@ class Marks:
         return {grade.name: _mark(grade, comments.get(grade.name, "")) for grade in notebook.grades}
 
     def agree_with(self, record: Record) -> bool:
-        """Whether the gradebook still holds the automatic points that the record explains."""
+        """A record outlasts a new version of the library, but no change to tests or points."""
+        if self.schemes.get(record.checks) != self.key.scheme:
+            return False
         entered = {name: mark.automatic for name, mark in self.read(record.student).items()}
         verdicts = record.verdicts.items()
         return all(entered.get(TEST_PREFIX + name) == each.points for name, each in verdicts)
@@ -120,26 +137,29 @@ def open_gradebook(workspace: Workspace, key: AnswerKey) -> Iterator[Marks]:
     course = workspace.course
     try:
         _create_whole(course)
-        with Gradebook(course.db_url, course.course_id or "default_course") as gradebook:
+        with (
+            warnings.catch_warnings(action="ignore", category=SAWarning),
+            Gradebook(course.db_url, course.course_id or "default_course") as gradebook,
+        ):
             is_new = _require_same_cells(gradebook, key)
             _remember_scheme(workspace, key)
-            if is_new or workspace.settings().get("checks") != key.fingerprint:
+            if is_new or workspace.state().get("checks") != key.fingerprint:
                 gradebook.db.close()
                 _generate(workspace, key)
-                workspace.remember(checks=key.fingerprint)
-            yield Marks(gradebook, key.assignment)
+                workspace.update_state(checks=key.fingerprint)
+            yield Marks(gradebook, workspace, key)
     except DatabaseError as error:
         raise CourseError(f"Cannot use the gradebook in {workspace.root}: {error.orig}.") from error
 
 
 def _remember_scheme(workspace: Workspace, key: AnswerKey) -> None:
     """A record names only a fingerprint, so note which tests and points each one stands for."""
-    settings = workspace.settings()
-    schemes, last = settings.get("schemes", {}), settings.get("checks")
+    state = workspace.state()
+    schemes, last = state.get("schemes", {}), state.get("checks")
     # A folder that has no such notes still holds the solution that it was last graded by.
     if last and last not in schemes and workspace.is_ours and workspace.source().is_file():
         schemes[last] = marking_scheme(workspace.source())
-    workspace.remember(schemes=schemes | {key.fingerprint: key.scheme})
+    workspace.update_state(schemes=schemes | {key.fingerprint: key.scheme})
 
 
 def _create_whole(course: CourseDirectory) -> None:

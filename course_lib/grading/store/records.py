@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from course_lib.files import reading, require_format, write_json
-from course_lib.grading.intake.file_names import Student, canvas_upload
+from course_lib.grading.store.student import Student
 
 FORMAT_VERSION = 2
 
@@ -37,7 +37,7 @@ class Arrival:
     zipped: str = ""  # when Moodle made the zip
     days_late: int | None = None  # as the instructor gave them
     replaced: dict[str, str] = field(default_factory=dict)  # earlier content, and its listed time
-    outdated_copy: int = 0  # when a mended copy that was made for earlier content was saved
+    outdated_copy: int = 0  # the checksum of a mended copy that was made for earlier content
 
 
 @dataclass
@@ -77,6 +77,7 @@ def _first_arrival(content: dict[str, Any]) -> Arrival:
     prefix = content.pop("return_prefix")
     was_zipped = any(note.lower().endswith(".zip was opened.") for note in content["notes"])
     file = "feedback.zip" if was_zipped else "feedback.ipynb"
-    if content["student"][1] == "canvas" and (upload := canvas_upload(prefix + file)):
-        return Arrival(prefix=prefix, file=file, upload=upload.order, marked_late=upload.late)
+    if content["student"][1] == "canvas" and prefix:
+        *words, upload, _ = prefix.split("_")
+        return Arrival(prefix=prefix, file=file, upload=int(upload), marked_late="LATE" in words)
     return Arrival(prefix=prefix)

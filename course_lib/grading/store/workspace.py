@@ -2,15 +2,20 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
 from course_lib.errors import CourseError
 from course_lib.files import PARTIAL_SUFFIX, reading, require_format, write_atomically, write_json
-from course_lib.grading.intake.file_names import Student
+from course_lib.grading.store.disk_errors import disk_errors_named
+from course_lib.grading.store.records import Record, read_record, write_record
+from course_lib.grading.store.student import Student
 
 FORMAT_VERSION = 1
 CONFIG = "nbgrader_config.py"
@@ -51,14 +56,17 @@ class Workspace:
         self.is_ours = (self.root / CONFIG).read_bytes().startswith(NEW_CONFIG.splitlines()[0])
         self.records = self.root / "records" / assignment
 
-    def record(self, student: Student) -> Path:
-        return self.records / "students" / f"{student.id}.json"
+    def has_record(self, student: Student) -> bool:
+        return self._record(student).exists()
 
-    def all_records(self) -> list[Path]:
-        return sorted(self.records.glob("students/*.json"))
+    def read_record(self, student: Student) -> Record | None:
+        return read_record(self._record(student)) if self.has_record(student) else None
 
-    def mended(self, student: Student) -> Path:
-        return self.root / "mended" / self.assignment / f"{student.id}.ipynb"
+    def write_record(self, record: Record) -> None:
+        write_record(record, self._record(record.student))
+
+    def all_records(self) -> Iterator[Record]:
+        return map(read_record, sorted(self.records.glob("students/*.json")))
 
     def source(self) -> Path:
         return self._file(self.course.source_directory, ".", ".ipynb")
@@ -77,7 +85,21 @@ class Workspace:
             (path.parent / OURS).touch()
         return path if (path.parent / OURS).exists() else None
 
-    def settings(self) -> dict[str, Any]:
+    def holds_our_copy(self, source: Path, student: Student) -> bool:
+        """Whether what `source` has for this student is only what an earlier run put there."""
+        folder = self._file(self.course.submitted_directory, student.id, ".ipynb").parent
+        return folder.is_relative_to(source.resolve()) and (folder / OURS).exists()
+
+    def keep_exchange_files(self, student: Student, files: dict[str, str]) -> None:
+        """nbgrader's exchange needs them beside the feedback, to return it."""
+        for path in filter(None, [self.claim_submitted(student), self.feedback(student)]):
+            for name, text in files.items():
+                if text:
+                    write_atomically(path.with_name(name), text.encode())
+                else:
+                    path.with_name(name).unlink(missing_ok=True)
+
+    def state(self) -> dict[str, Any]:
         """What an earlier run on this assignment has left for the next."""
         path = self.records / "settings.json"
         if not path.exists():
@@ -87,8 +109,8 @@ class Workspace:
             require_format(path, content, FORMAT_VERSION)
             return content
 
-    def remember(self, **changes: Any) -> None:
-        content = self.settings() | changes | {"format_version": FORMAT_VERSION}
+    def update_state(self, **changes: Any) -> None:
+        content = self.state() | changes | {"format_version": FORMAT_VERSION}
         write_json(self.records / "settings.json", content)
 
     def _add_guards(self) -> None:
@@ -104,6 +126,26 @@ class Workspace:
             "Generate Feedback for this course's assignments."
         )
 
+    def _record(self, student: Student) -> Path:
+        return self.records / "students" / f"{student.id}.json"
+
     def _file(self, step: str, student_id: str, suffix: str) -> Path:
         folder = self.course.format_path(step, student_id, self.assignment)
         return Path(folder, self.assignment + suffix)
+
+
+@contextmanager
+def open_workspace(out: Path, assignment: str, submissions: Path) -> Iterator[Workspace]:
+    """An nbgrader course may hold its own submissions. Otherwise the two must not overlap."""
+    with disk_errors_named(out):
+        if not submissions.exists():
+            raise CourseError(f"{submissions} does not exist.")
+        given, root = submissions.resolve(), out.resolve()
+        if root.is_relative_to(given) or (root in given.parents and not (out / CONFIG).exists()):
+            raise CourseError("Keep --out and the submissions apart: neither may hold the other.")
+        workspace = Workspace(out, assignment)
+        try:
+            with FileLock(root / ".grading.lock", timeout=0):
+                yield workspace
+        except Timeout as error:
+            raise CourseError(f"Another run is grading into {root}. Wait for it.") from error

@@ -1,4 +1,4 @@
-"""graded-1.zip is an output folder of `course grade` in format 1, and the class that it graded.
+"""graded-N.zip is an output folder of `course grade` in format N, and the class that it graded.
 
 It must open for ever, as it is. The three students are invented: ada has been marked in full, sam
 was a day late and has one mark pending, and kim's file is cut short.
@@ -17,9 +17,9 @@ NAME = "01-attention"
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def stored(tmp_path):
-    with zipfile.ZipFile(HERE / "graded-1.zip") as archive:
+@pytest.fixture(params=["graded-1.zip", "graded-2.zip"])
+def stored(tmp_path, request):
+    with zipfile.ZipFile(HERE / request.param) as archive:
         archive.extractall(tmp_path)
     return tmp_path
 

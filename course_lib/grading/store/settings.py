@@ -68,9 +68,9 @@ def remember(workspace: Workspace, settings: Settings) -> None:
         copy.unlink(missing_ok=True)
 
 
-def describe(settings: Settings) -> str:
+def describe(settings: Settings, days_late: Mapping[str, int | None]) -> str:
     penalty = settings.late_penalty
-    days = ", ".join(f"{student}={count}" for student, count in settings.days_late.items())
+    days = ", ".join(f"{id}={count}" for id, count in days_late.items() if count is not None)
     parts = [
         "written answers count" if settings.written else "written answers are left out",
         f"due {settings.due:%Y-%m-%d %H:%M%z}" if settings.due else "no due date",
@@ -90,7 +90,7 @@ def describe(settings: Settings) -> str:
 def _stored(workspace: Workspace) -> dict[str, Any]:
     path = workspace.records / OPTIONS
     if not path.exists():  # an earlier release kept only this, and the due date in the gradebook
-        return {"late_penalty": workspace.settings().get("late_percent")}
+        return {"late_penalty": workspace.state().get("late_percent")}
     with reading(path):
         content = json.loads(path.read_bytes())
         require_format(path, content, FORMAT_VERSION)
