@@ -169,7 +169,8 @@ def test_a_zip_that_could_be_one_students_or_a_class_is_refused(tmp_path, called
     with pytest.raises(CourseError, match="one student's work, or a class"):
         outcomes(path)
     assert list(outcomes(path, known=["monday"])) == ["friday1", "monday"]
-    assert list(outcomes(path.parent)) == [called]
+    path.rename(path.with_name("ada.zip"))
+    assert list(outcomes(path.parent)) == ["ada"]
 
 
 def test_an_nbgrader_courses_other_assignments_give_no_time_and_no_student(tmp_path):

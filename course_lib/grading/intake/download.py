@@ -104,8 +104,8 @@ def _require_a_class(files: Files, source: Path, is_student: IsStudent) -> None:
         path.parent.name or is_student(path.stem) for path in work
     ):
         raise CourseError(
-            f"Is {source} one student's work, or a class? It holds {listed(map(str, work))}. For "
-            "one student, put the zip in a folder. For a class, unpack it. Then give that folder."
+            f"Is {source} one student's work, or a class? It holds {listed(map(str, work))}. Give "
+            "a folder instead: with the zip in it as STUDENT.zip, or with the class unpacked."
         )
 
 
