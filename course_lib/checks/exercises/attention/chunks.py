@@ -13,18 +13,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Sign,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import WrongForm, kind_of
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.attention.scores import scaled
 
@@ -139,10 +131,6 @@ def state_is_a_summary(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
-def keeps_everything(case: Case, results: Tensors) -> bool:
-    return bool((results["state sizes"].diff() > 0).all())
-
-
 def together(scores: list[Tensor], factor: float = 1) -> Tensor:
     return (factor * torch.cat(scores, dim=-1)).softmax(dim=-1)
 
@@ -182,21 +170,6 @@ def weighs_like(*ways: Weigh) -> Sign:
     return sign
 
 
-def is_not_scaled(case: Case, results: Tensors) -> bool:
-    root = case.arguments["query"].size(-1) ** 0.5
-    return weighs_like(partial(together, factor=root))(case, results)
-
-
-def overflows(case: Case, results: Tensors) -> bool:
-    return case.part == "extreme" and not all(each.isfinite().all() for each in results.values())
-
-
-def has_another_scale(case: Case, results: Tensors) -> bool:
-    d_k, d_v = (case.arguments[name].size(-1) for name in ("key", "value"))
-    factors = [d_k**-0.5, d_k, (d_k / d_v) ** 0.5]
-    return weighs_like(*(partial(together, factor=each) for each in factors))(case, results)
-
-
 def goes_wrong_later(case: Case, results: Tensors) -> bool:
     first, *later = agreements(case, results, together)
     return first and not all(later)
@@ -210,151 +183,140 @@ def has_the_wrong_total(case: Case, results: Tensors) -> bool:
     return is_wrong and all(close(yours, right, case.tolerance) for yours, right in directions)
 
 
+MISTAKES = Mistakes("softmax")
+
+
+@MISTAKES.sign("state-grows")
+def keeps_everything(case: Case, results: Tensors) -> bool:
+    """Your state gets larger with every chunk, so it saves no memory. It has to be a summary of the
+    keys and values seen so far, and not a copy of them."""
+    return bool((results["state sizes"].diff() > 0).all())
+
+
+MISTAKES.add(
+    "latest-chunk-only",
+    "Each output attends to the latest chunk alone. The earlier keys have to keep their share of "
+    "the weight, and the state is the only way to remember them.",
+    sign=weighs_like(partial(apart, share=lambda chunk, scores: chunk is scores[-1])),
+)
+MISTAKES.add(
+    "softmax-for-each-chunk",
+    "You take a softmax inside each chunk and then add or average the results. A chunk's share of "
+    "the weight should depend on its scores: one with a strong match deserves more.",
+    sign=weighs_like(
+        partial(apart, share=lambda chunk, scores: 1),
+        partial(apart, share=lambda chunk, scores: 1 / len(scores)),
+        partial(apart, share=lambda chunk, scores: chunk.numel() / together(scores).numel()),
+    ),
+)
+MISTAKES.add(
+    "shifts-disagree",
+    "Different chunks are shifted by different amounts, and then added as if they were not. A "
+    "shift cancels out of a softmax only when every score in the row has had the same one.",
+    sign=weighs_like(
+        partial(misshifted, shift=lambda own, highest: highest),
+        partial(misshifted, shift=lambda own, highest: own),
+        partial(misshifted, shift=lambda own, highest: own - highest),
+    ),
+)
+MISTAKES.add(
+    "one-sum-left-behind",
+    "When the shift changes, you move one of your two sums over to it and leave the other. A shift "
+    "cancels only if it is the same above and below the line.",
+    sign=weighs_like(
+        partial(half_shifted_apart, above=True), partial(half_shifted_apart, above=False)
+    ),
+)
+
+
+@MISTAKES.sign("no-scale", section="attention-scale")
+def is_not_scaled(case: Case, results: Tensors) -> bool:
+    """The chunks are combined correctly, but the dot products are not divided by √d_k."""
+    root = case.arguments["query"].size(-1) ** 0.5
+    return weighs_like(partial(together, factor=root))(case, results)
+
+
+@MISTAKES.sign("overflow", part="extreme")
+def overflows(case: Case, results: Tensors) -> bool:
+    """Ordinary scores work, but extreme ones give infinity or 0 / 0. For every query, and in
+    whatever order its scores come, no exponential may overflow and not all may round to 0."""
+    return not all(each.isfinite().all() for each in results.values())
+
+
+@MISTAKES.sign("another-scale", section="attention-scale")
+def has_another_scale(case: Case, results: Tensors) -> bool:
+    """The chunks are combined correctly, but the dot products have the wrong scale. They should be
+    divided by √d_k, once."""
+    d_k, d_v = (case.arguments[name].size(-1) for name in ("key", "value"))
+    factors = [d_k**-0.5, d_k, (d_k / d_v) ** 0.5]
+    return weighs_like(*(partial(together, factor=each) for each in factors))(case, results)
+
+
+MISTAKES.add(
+    "rescaled-the-wrong-way",
+    "When the shift rises, your stored sums grow. Exponentials get smaller when more is subtracted "
+    "from their scores, so your factor is upside down.",
+    sign=weighs_like(partial(misshifted, shift=lambda own, highest: 2 * highest)),
+)
+MISTAKES.add(
+    "not-finite-from-the-start",
+    "The very first chunk gives NaN or infinity, on ordinary scores. Work through it with your "
+    "starting values: infinity times 0, infinity less infinity and 0 / 0 are all NaN.",
+    sign=lambda case, results: not results["output after chunk 1"].isfinite().all(),
+)
+MISTAKES.add(
+    "total-not-carried",
+    "Your sum of weighted values is right, and so is the first chunk. After that, what you divide "
+    "by is not the total over all the keys so far.",
+    sign=lambda case, results: (
+        goes_wrong_later(case, results) and has_the_wrong_total(case, results)
+    ),
+    part="single",
+)
+MISTAKES.add(
+    "wrong-total",
+    "Your sum of weighted values is right, but even in the first chunk you do not divide it by the "
+    "total of the weights. Look at the division, the axis of the total, and what it starts from.",
+    sign=has_the_wrong_total,
+    part="single",
+)
+MISTAKES.add(
+    "state-misread",
+    "The first chunk is right, so the fault is in what you carry over: the earlier keys come back "
+    "with the wrong weight. Check that all of it is in the state, up to date and not yet divided, "
+    "and that you unpack it in the order in which you pack it.",
+    sign=goes_wrong_later,
+    part="single",
+)
+
+
+@MISTAKES.misshapen("shapes-not-lined-up", error="The size of tensor a", part="single")
 def has_another_shape(case: Case, results: Tensors) -> bool:
+    """Two of your tensors do not line up. A total or a largest score is taken along the keys, and
+    keeps that axis so that it can broadcast. The keys and the values enter by matrix products."""
     return any(results[x].shape != right.shape for x, right in (case.expected or {}).items())
 
 
-MISTAKES = [
-    Mistake(
-        "state-grows",
-        "Your state gets larger with every chunk, so it saves no memory. It has to be a summary "
-        "of the keys and values seen so far, and not a copy of them.",
-        "softmax",
-        sign=keeps_everything,
-    ),
-    Mistake(
-        "latest-chunk-only",
-        "Each output attends to the latest chunk alone. The earlier keys have to keep their share "
-        "of the weight, and the state is the only way to remember them.",
-        "softmax",
-        sign=weighs_like(partial(apart, share=lambda chunk, scores: chunk is scores[-1])),
-    ),
-    Mistake(
-        "softmax-for-each-chunk",
-        "You take a softmax inside each chunk and then add or average the results. A chunk's "
-        "share of the weight should depend on its scores: one with a strong match deserves more.",
-        "softmax",
-        sign=weighs_like(
-            partial(apart, share=lambda chunk, scores: 1),
-            partial(apart, share=lambda chunk, scores: 1 / len(scores)),
-            partial(apart, share=lambda chunk, scores: chunk.numel() / together(scores).numel()),
-        ),
-    ),
-    Mistake(
-        "shifts-disagree",
-        "Different chunks are shifted by different amounts, and then added as if they were not. "
-        "A shift cancels out of a softmax only when every score in the row has had the same one.",
-        "softmax",
-        sign=weighs_like(
-            partial(misshifted, shift=lambda own, highest: highest),
-            partial(misshifted, shift=lambda own, highest: own),
-            partial(misshifted, shift=lambda own, highest: own - highest),
-        ),
-    ),
-    Mistake(
-        "one-sum-left-behind",
-        "When the shift changes, you move one of your two sums over to it and leave the other. A "
-        "shift cancels only if it is the same above and below the line.",
-        "softmax",
-        sign=weighs_like(
-            partial(half_shifted_apart, above=True), partial(half_shifted_apart, above=False)
-        ),
-    ),
-    Mistake(
-        "no-scale",
-        "The chunks are combined correctly, but the dot products are not divided by √d_k.",
-        "attention-scale",
-        sign=is_not_scaled,
-    ),
-    Mistake(
-        "overflow",
-        "Ordinary scores work, but extreme ones give infinity or 0 / 0. For every query, and in "
-        "whatever order its scores come, no exponential may overflow and not all may round to 0.",
-        "softmax",
-        sign=overflows,
-    ),
-    Mistake(
-        "another-scale",
-        "The chunks are combined correctly, but the dot products have the wrong scale. They should "
-        "be divided by √d_k, once.",
-        "attention-scale",
-        sign=has_another_scale,
-    ),
-    Mistake(
-        "rescaled-the-wrong-way",
-        "When the shift rises, your stored sums grow. Exponentials get smaller when more is "
-        "subtracted from their scores, so your factor is upside down.",
-        "softmax",
-        sign=weighs_like(partial(misshifted, shift=lambda own, highest: 2 * highest)),
-    ),
-    Mistake(
-        "not-finite-from-the-start",
-        "The very first chunk gives NaN or infinity, on ordinary scores. Work through it with your "
-        "starting values: infinity times 0, infinity less infinity and 0 / 0 are all NaN.",
-        "softmax",
-        sign=lambda case, results: not results["output after chunk 1"].isfinite().all(),
-    ),
-    Mistake(
-        "total-not-carried",
-        "Your sum of weighted values is right, and so is the first chunk. After that, what you "
-        "divide by is not the total over all the keys so far.",
-        "softmax",
-        sign=lambda case, results: (
-            goes_wrong_later(case, results) and has_the_wrong_total(case, results)
-        ),
-        part="single",
-    ),
-    Mistake(
-        "wrong-total",
-        "Your sum of weighted values is right, but even in the first chunk you do not divide it by "
-        "the total of the weights. Look at the division, the axis of the total, and what it starts "
-        "from.",
-        "softmax",
-        sign=has_the_wrong_total,
-        part="single",
-    ),
-    Mistake(
-        "state-misread",
-        "The first chunk is right, so the fault is in what you carry over: the earlier keys come "
-        "back with the wrong weight. Check that all of it is in the state, up to date and not yet "
-        "divided, and that you unpack it in the order in which you pack it.",
-        "softmax",
-        sign=goes_wrong_later,
-        part="single",
-    ),
-    Mistake(
-        "shapes-not-lined-up",
-        "Two of your tensors do not line up. A total or a largest score is taken along the keys, "
-        "and keeps that axis so that it can broadcast. The keys and the values enter by matrix "
-        "products.",
-        "softmax",
-        error="The size of tensor a",
-        misshapen=has_another_shape,
-        part="single",
-    ),
-    Mistake(
-        "pair-swapped",
-        "You return the state first. The order is the output and then the state.",
-        "softmax",
-        error=r"returned a tuple of \((tuple|list|dict), Tensor\)",
-    ),
-    Mistake(
-        "state-required",
-        "Your code assumes that there is a state. For the first chunk, it is None.",
-        "softmax",
-        error="cannot unpack non-iterable NoneType|'NoneType' object is not subscriptable",
-    ),
-    Mistake(
-        "leading-axes",
-        "One sequence works, and a batch does not. Some step counts its axes from the front, "
-        "reverses them all or drops one, and there may be any number in front of the last two.",
-        "attention-equation",
-        error="RuntimeError|IndexError|ValueError",
-        sign=lambda case, results: not all(agreements(case, results, together)),
-        misshapen=has_another_shape,
-        part="batched",
-    ),
-]
+MISTAKES.add(
+    "pair-swapped",
+    "You return the state first. The order is the output and then the state.",
+    error=r"returned a tuple of \((tuple|list|dict), Tensor\)",
+)
+MISTAKES.add(
+    "state-required",
+    "Your code assumes that there is a state. For the first chunk, it is None.",
+    error="cannot unpack non-iterable NoneType|'NoneType' object is not subscriptable",
+)
+MISTAKES.add(
+    "leading-axes",
+    "One sequence works, and a batch does not. Some step counts its axes from the front, reverses "
+    "them all or drops one, and there may be any number in front of the last two.",
+    section="attention-equation",
+    error="RuntimeError|IndexError|ValueError",
+    sign=lambda case, results: not all(agreements(case, results, together)),
+    misshapen=has_another_shape,
+    part="batched",
+)
 
 EXERCISE = Exercise(
     name="attend_to_chunk",

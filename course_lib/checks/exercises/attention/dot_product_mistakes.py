@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Mistake, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Tensors
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.attention import scores, softmax
 
 
@@ -47,20 +48,6 @@ def masking(*ways: Answer) -> list[Answer]:
     return [partial(attention, weigh_masked=way) for way in ways]
 
 
-def scaled_by_values(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
-    return attention(query * math.sqrt(key.size(-1) / value.size(-1)), key, value, mask)
-
-
-def scaled_too_late(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
-    root = math.sqrt(key.size(-1))
-    output, weights = attention(query * root, key, value, mask)
-    return output / root, weights / root
-
-
-def returns_scores(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
-    return attention(query, key, value, mask)[0], scores.scaled(query, key)
-
-
 def blending(way: Answer) -> Answer:
     """The right weights. `way` makes the output from them, the unmasked scores and the values."""
 
@@ -93,12 +80,6 @@ def has_another_scale(case: Case, results: Tensors) -> bool:
     return scores.differs_by_a_factor(*centred)
 
 
-def loses_to_a_hidden_key(case: Case, results: Tensors) -> bool:
-    """Only the first part that fails is diagnosed, so the mask has worked on ordinary scores."""
-    weights, mask = results["weights"], case.arguments.get("mask")
-    return case.part == "extreme" and mask is not None and bool((weights * ~mask).max() > 1e-9)
-
-
 def drops_weights(case: Case, results: Tensors) -> bool:
     """Dropout zeroes some weights and multiplies all the others by one number above 1."""
     weights, (_, right) = results["weights"], attention(*case.arguments.values())
@@ -106,228 +87,224 @@ def drops_weights(case: Case, results: Tensors) -> bool:
     return ratios.numel() == 0 or bool(ratios.min() > 1.001 and ratios.max() < ratios.min() * 1.001)
 
 
-MISTAKES = [
-    *(
-        replace(mistake, models=[partial(attention, score=model) for model in mistake.models])
-        for mistake in scores.MISTAKES
+MISTAKES = Mistakes("attention-masks")
+MISTAKES.extend(
+    replace(mistake, models=[partial(attention, score=model) for model in mistake.models])
+    for mistake in scores.MISTAKES
+)
+
+
+@MISTAKES.model("scaled-by-d_v", section="attention-scale")
+def scaled_by_values(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
+    """Your scale comes from the width of the values. They play no part in the scores: it is d_k,
+    the width of the queries and keys, that sets how large a dot product gets."""
+    return attention(query * math.sqrt(key.size(-1) / value.size(-1)), key, value, mask)
+
+
+@MISTAKES.model("scaled-after-softmax", section="attention-scale")
+def scaled_too_late(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
+    """You scale after the softmax. By then large scores have already made the weights too sharp,
+    and dividing only stops them from adding up to 1."""
+    root = math.sqrt(key.size(-1))
+    output, weights = attention(query * root, key, value, mask)
+    return output / root, weights / root
+
+
+MISTAKES.add(
+    "softmax-axis",
+    "Your softmax runs along the wrong axis. Each query shares out one unit of weight among the "
+    "keys, and the keys are the last axis of the scores.",
+    section="softmax",
+    models=weighing(*(partial(torch.softmax, dim=dim) for dim in (-2, 0, 1)), F.softmax),
+)
+MISTAKES.add(
+    "no-softmax",
+    "You blend the values with the raw scores. Those can be negative and need not add up to 1, so "
+    "they have to be turned into weights first.",
+    section="softmax",
+    models=weighing(lambda scores: scores),
+)
+MISTAKES.add(
+    "overflow",
+    "Your softmax exponentiates the scores as they are, so large ones overflow and very negative "
+    "ones give 0 / 0.",
+    section="softmax",
+    models=weighing(lambda scores: normalised(scores.exp())),
+)
+MISTAKES.add(
+    "one-shift-for-all",
+    softmax.ONE_SHIFT,
+    section="softmax",
+    models=weighing(lambda scores: normalised((scores - scores.max()).exp())),
+)
+MISTAKES.add(
+    "results-swapped",
+    "You return the weights first. The order is the output and then the weights.",
+    section="attention-equation",
+    models=[lambda *arguments: attention(*arguments)[::-1]],
+)
+
+
+@MISTAKES.model("returns-scores", section="attention-equation")
+def returns_scores(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
+    """Your output is right, but the second result holds the scores. The weights are what the
+    softmax makes of them."""
+    return attention(query, key, value, mask)[0], scores.scaled(query, key)
+
+
+MISTAKES.add(
+    "blends-keys",
+    "Your output is a blend of the keys. Keys decide where a query looks, and values are what it "
+    "gets back.",
+    section="soft-lookup",
+    models=[lambda query, key, value, mask=None: attention(query, key, key, mask)],
+)
+MISTAKES.add(
+    "blends-queries",
+    "You multiply the weights by the queries. It is the values that are blended.",
+    section="soft-lookup",
+    models=[lambda query, key, value, mask=None: attention(query, key, query, mask)],
+)
+MISTAKES.add(
+    "blends-with-scores",
+    "Your weights are right, but it is the scores that you multiply the values by.",
+    section="attention-equation",
+    models=[blending(lambda weights, scores, value: scores @ value)],
+)
+MISTAKES.add(
+    "blend-misarranged",
+    "Your last step is not the matrix product of the weights, with a row for each query, and the "
+    "values, with a row for each key. Look at the operator, the order and any transpose.",
+    section="attention-equation",
+    models=[
+        blending(lambda weights, scores, value: weights * value),
+        blending(lambda weights, scores, value: value @ weights),
+        blending(lambda weights, scores, value: weights.mT @ value),
+        blending(lambda weights, scores, value: weights @ value.mT),
+    ],
+)
+MISTAKES.add(
+    "softmax-twice",
+    "You take the softmax twice. The second flattens the weights, and gives some back to hidden "
+    "keys.",
+    section="softmax",
+    models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
+)
+MISTAKES.add(
+    "log-weights",
+    "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the weights "
+    "themselves.",
+    section="softmax",
+    models=weighing(lambda scores: scores.log_softmax(-1)),
+)
+MISTAKES.add(
+    "mask-ignored",
+    "The mask has no effect. If you do apply it, check that you keep the result: `masked_fill` "
+    "returns a new tensor and leaves the old one as it was.",
+    models=masking(lambda scores, mask: scores.softmax(-1)),
+)
+MISTAKES.add(
+    "mask-inverted",
+    "You hide the keys that the mask allows, and allow those it hides. True means “may attend”, so "
+    "the scores to get rid of are the ones where it is False.",
+    models=masking(
+        lambda scores, mask: filled_with(-math.inf)(scores, ~mask),
+        lambda scores, mask: filled_with(-1e9)(scores, ~mask),
+        lambda scores, mask: (scores - 1e9 * mask).softmax(-1),
     ),
-    Mistake(
-        "scaled-by-d_v",
-        "Your scale comes from the width of the values. They play no part in the scores: it is "
-        "d_k, the width of the queries and keys, that sets how large a dot product gets.",
-        "attention-scale",
-        models=[scaled_by_values],
+)
+MISTAKES.add(
+    "mask-transposed",
+    "You transpose the mask. Like the scores, it already has a row for each query and a column for "
+    "each key.",
+    models=masking(
+        lambda scores, mask: filled_with(-math.inf)(scores, mask.mT),
+        lambda scores, mask: scores.where(mask.mT, -math.inf).softmax(-1),
     ),
-    Mistake(
-        "scaled-after-softmax",
-        "You scale after the softmax. By then large scores have already made the weights too "
-        "sharp, and dividing only stops them from adding up to 1.",
-        "attention-scale",
-        models=[scaled_too_late],
+)
+MISTAKES.add(
+    "mask-after-softmax",
+    "You apply the mask after the softmax. By then the hidden keys have taken their share of the "
+    "weight, so they still affect what is left for the others.",
+    models=masking(
+        lambda scores, mask: scores.softmax(-1) * mask,
+        lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -math.inf),
+        lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -1e9),
     ),
-    Mistake(
-        "softmax-axis",
-        "Your softmax runs along the wrong axis. Each query shares out one unit of weight among "
-        "the keys, and the keys are the last axis of the scores.",
-        "softmax",
-        models=weighing(*(partial(torch.softmax, dim=dim) for dim in (-2, 0, 1)), F.softmax),
+)
+MISTAKES.add(
+    "renormalised",
+    "You let the hidden keys into the softmax, and then share their weight among the others. That "
+    "is right on paper, but a hidden key with much the highest score rounds all the other weights "
+    "to 0, and dividing by their total cannot bring them back.",
+    models=masking(
+        lambda scores, mask: normalised(scores.softmax(-1) * mask),
+        lambda scores, mask: normalised(scores.softmax(-1) * mask).nan_to_num(),
     ),
-    Mistake(
-        "no-softmax",
-        "You blend the values with the raw scores. Those can be negative and need not add up to "
-        "1, so they have to be turned into weights first.",
-        "softmax",
-        models=weighing(lambda scores: scores),
-    ),
-    Mistake(
-        "overflow",
-        "Your softmax exponentiates the scores as they are, so large ones overflow and very "
-        "negative ones give 0 / 0.",
-        "softmax",
-        models=weighing(lambda scores: normalised(scores.exp())),
-    ),
-    Mistake(
-        "one-shift-for-all",
-        softmax.ONE_SHIFT,
-        "softmax",
-        models=weighing(lambda scores: normalised((scores - scores.max()).exp())),
-    ),
-    Mistake(
-        "results-swapped",
-        "You return the weights first. The order is the output and then the weights.",
-        "attention-equation",
-        models=[lambda *arguments: attention(*arguments)[::-1]],
-    ),
-    Mistake(
-        "returns-scores",
-        "Your output is right, but the second result holds the scores. The weights are what the "
-        "softmax makes of them.",
-        "attention-equation",
-        models=[returns_scores],
-    ),
-    Mistake(
-        "blends-keys",
-        "Your output is a blend of the keys. Keys decide where a query looks, and values are what "
-        "it gets back.",
-        "soft-lookup",
-        models=[lambda query, key, value, mask=None: attention(query, key, key, mask)],
-    ),
-    Mistake(
-        "blends-queries",
-        "You multiply the weights by the queries. It is the values that are blended.",
-        "soft-lookup",
-        models=[lambda query, key, value, mask=None: attention(query, key, query, mask)],
-    ),
-    Mistake(
-        "blends-with-scores",
-        "Your weights are right, but it is the scores that you multiply the values by.",
-        "attention-equation",
-        models=[blending(lambda weights, scores, value: scores @ value)],
-    ),
-    Mistake(
-        "blend-misarranged",
-        "Your last step is not the matrix product of the weights, with a row for each query, and "
-        "the values, with a row for each key. Look at the operator, the order and any transpose.",
-        "attention-equation",
-        models=[
-            blending(lambda weights, scores, value: weights * value),
-            blending(lambda weights, scores, value: value @ weights),
-            blending(lambda weights, scores, value: weights.mT @ value),
-            blending(lambda weights, scores, value: weights @ value.mT),
-        ],
-    ),
-    Mistake(
-        "softmax-twice",
-        "You take the softmax twice. The second flattens the weights, and gives some back to "
-        "hidden keys.",
-        "softmax",
-        models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
-    ),
-    Mistake(
-        "log-weights",
-        "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the "
-        "weights themselves.",
-        "softmax",
-        models=weighing(lambda scores: scores.log_softmax(-1)),
-    ),
-    Mistake(
-        "mask-ignored",
-        "The mask has no effect. If you do apply it, check that you keep the result: "
-        "`masked_fill` returns a new tensor and leaves the old one as it was.",
-        "attention-masks",
-        models=masking(lambda scores, mask: scores.softmax(-1)),
-    ),
-    Mistake(
-        "mask-inverted",
-        "You hide the keys that the mask allows, and allow those it hides. True means “may "
-        "attend”, so the scores to get rid of are the ones where it is False.",
-        "attention-masks",
-        models=masking(
-            lambda scores, mask: filled_with(-math.inf)(scores, ~mask),
-            lambda scores, mask: filled_with(-1e9)(scores, ~mask),
-            lambda scores, mask: (scores - 1e9 * mask).softmax(-1),
-        ),
-    ),
-    Mistake(
-        "mask-transposed",
-        "You transpose the mask. Like the scores, it already has a row for each query and a "
-        "column for each key.",
-        "attention-masks",
-        models=masking(
-            lambda scores, mask: filled_with(-math.inf)(scores, mask.mT),
-            lambda scores, mask: scores.where(mask.mT, -math.inf).softmax(-1),
-        ),
-    ),
-    Mistake(
-        "mask-after-softmax",
-        "You apply the mask after the softmax. By then the hidden keys have taken their share of "
-        "the weight, so they still affect what is left for the others.",
-        "attention-masks",
-        models=masking(
-            lambda scores, mask: scores.softmax(-1) * mask,
-            lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -math.inf),
-            lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -1e9),
-        ),
-    ),
-    Mistake(
-        "renormalised",
-        "You let the hidden keys into the softmax, and then share their weight among the others. "
-        "That is right on paper, but a hidden key with much the highest score rounds all the "
-        "other weights to 0, and dividing by their total cannot bring them back.",
-        "attention-masks",
-        models=masking(
-            lambda scores, mask: normalised(scores.softmax(-1) * mask),
-            lambda scores, mask: normalised(scores.softmax(-1) * mask).nan_to_num(),
-        ),
-    ),
-    Mistake(
-        "filled-with-zero",
-        "Hidden scores become 0, or nearly 0 (note that -1e-9 is tiny, unlike -1e9). A score of 0 "
-        "is an ordinary score: exp(0) is 1, so the key still gets weight.",
-        "attention-masks",
-        models=masking(filled_with(0)),
-    ),
-    Mistake(
-        "filled-with-plus-infinity",
-        "Hidden scores become very large and positive, so the hidden keys take all the weight or "
-        "the softmax gives NaN. They need a score whose exponential is 0.",
-        "attention-masks",
-        models=masking(filled_with(math.inf), filled_with(1e9)),
-    ),
-    Mistake(
-        "fill-too-mild",
-        "Hidden scores become negative, but not negative enough. The softmax only compares "
-        "scores, so when the real ones are lower still, the hidden key wins.",
-        "attention-masks",
-        models=masking(filled_with(-1), filled_with(-10)),
-        sign=loses_to_a_hidden_key,
-    ),
-    Mistake(
-        "mask-added",
-        "You add the boolean mask to the scores. That raises the allowed ones by 1 and hides "
-        "nothing.",
-        "attention-masks",
-        models=masking(lambda scores, mask: (scores + mask).softmax(-1)),
-    ),
-    Mistake(
-        "zero-times-infinity",
-        "You multiply the mask by infinity. Where the factor is 0 the product is NaN, not 0, and "
-        "it spreads to the whole row.",
-        "attention-masks",
-        models=masking(lambda scores, mask: (scores + ~mask * -math.inf).softmax(-1)),
-    ),
-    Mistake(
-        "mask-as-condition",
-        "A tensor of many values has no one truth value, which `if` and `not` ask for. To learn "
-        "whether a mask was given, compare it with None. To negate it, use `~`.",
-        "attention-masks",
-        error="Boolean value of Tensor with more than one",
-    ),
-    Mistake(
-        "mask-as-index",
-        "You index the scores with the mask. Indexing does not broadcast, so that works only when "
-        "the two have the same shape. Arithmetic, `where` and `masked_fill` do broadcast.",
-        "attention-masks",
-        error="The shape of the mask .* does not match the shape of the indexed tensor",
-    ),
-    Mistake(
-        "mask-required",
-        "Your code uses the mask when there is none. When `mask` is None, every key may be "
-        "attended.",
-        "attention-masks",
-        error=r"unary ~: 'NoneType'|(masked_fill_?|where)\(\) received an .* got \((bool|NoneType)",
-    ),
-    Mistake(
-        "dropout",
-        "You apply dropout. This function has no training mode, so the dropout would also run "
-        "during translation, and the same sentence would come out differently each time.",
-        "attention-equation",
-        models=[
-            dropping(rate, of_output=of_output)
-            for rate in (0.1, 0.2, 0.5)
-            for of_output in (False, True)
-        ],
-        sign=drops_weights,
-    ),
-    Mistake("another-scale", scores.ANOTHER_SCALE, "attention-scale", sign=has_another_scale),
-]
+)
+MISTAKES.add(
+    "filled-with-zero",
+    "Hidden scores become 0, or nearly 0 (note that -1e-9 is tiny, unlike -1e9). A score of 0 is "
+    "an ordinary score: exp(0) is 1, so the key still gets weight.",
+    models=masking(filled_with(0)),
+)
+MISTAKES.add(
+    "filled-with-plus-infinity",
+    "Hidden scores become very large and positive, so the hidden keys take all the weight or the "
+    "softmax gives NaN. They need a score whose exponential is 0.",
+    models=masking(filled_with(math.inf), filled_with(1e9)),
+)
+
+
+@MISTAKES.sign("fill-too-mild", models=masking(filled_with(-1), filled_with(-10)))
+def loses_to_a_hidden_key(case: Case, results: Tensors) -> bool:
+    """Hidden scores become negative, but not negative enough. The softmax only compares scores, so
+    when the real ones are lower still, the hidden key wins."""
+    # Only the first part that fails is diagnosed, so the mask has worked on ordinary scores.
+    weights, mask = results["weights"], case.arguments.get("mask")
+    return case.part == "extreme" and mask is not None and bool((weights * ~mask).max() > 1e-9)
+
+
+MISTAKES.add(
+    "mask-added",
+    "You add the boolean mask to the scores. That raises the allowed ones by 1 and hides nothing.",
+    models=masking(lambda scores, mask: (scores + mask).softmax(-1)),
+)
+MISTAKES.add(
+    "zero-times-infinity",
+    "You multiply the mask by infinity. Where the factor is 0 the product is NaN, not 0, and it "
+    "spreads to the whole row.",
+    models=masking(lambda scores, mask: (scores + ~mask * -math.inf).softmax(-1)),
+)
+MISTAKES.add(
+    "mask-as-condition",
+    "A tensor of many values has no one truth value, which `if` and `not` ask for. To learn "
+    "whether a mask was given, compare it with None. To negate it, use `~`.",
+    error="Boolean value of Tensor with more than one",
+)
+MISTAKES.add(
+    "mask-as-index",
+    "You index the scores with the mask. Indexing does not broadcast, so that works only when the "
+    "two have the same shape. Arithmetic, `where` and `masked_fill` do broadcast.",
+    error="The shape of the mask .* does not match the shape of the indexed tensor",
+)
+MISTAKES.add(
+    "mask-required",
+    "Your code uses the mask when there is none. When `mask` is None, every key may be attended.",
+    error=r"unary ~: 'NoneType'|(masked_fill_?|where)\(\) received an .* got \((bool|NoneType)",
+)
+MISTAKES.add(
+    "dropout",
+    "You apply dropout. This function has no training mode, so the dropout would also run during "
+    "translation, and the same sentence would come out differently each time.",
+    section="attention-equation",
+    models=[
+        dropping(rate, of_output=of_output)
+        for rate in (0.1, 0.2, 0.5)
+        for of_output in (False, True)
+    ],
+    sign=drops_weights,
+)
+MISTAKES.add(
+    "another-scale", scores.ANOTHER_SCALE, section="attention-scale", sign=has_another_scale
+)

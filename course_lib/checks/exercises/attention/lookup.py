@@ -9,9 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.model import scaled_dot_product_attention
 
 PARTS = {
@@ -95,26 +96,9 @@ def attends_to(positions: Callable[[Tensor], Tensor]) -> Sign:
     return sign
 
 
-def is_uniform(case: Case, results: Tensors) -> bool:
-    return bool(attend(case, results)[1].std(dim=-1).max() < 1e-9)
-
-
 def is_blurred(case: Case, results: Tensors) -> bool:
     _, weights = attend(case, results)
     return favours(weights, case.context["source"]) and bool(weights.amax(dim=-1).min() < 0.999)
-
-
-def copies_something_else(case: Case, results: Tensors) -> bool:
-    return case.part == "copied" and favours(attend(case, results)[1], case.context["source"])
-
-
-def avoids_the_wanted(case: Case, results: Tensors) -> bool:
-    return favours(-attend(case, results)[1].clamp(min=1e-300).log(), case.context["source"])
-
-
-def matches_on_the_payload(case: Case, results: Tensors) -> bool:
-    names, width = case.arguments.values()
-    return any(results[name][names : names + width].any() for name in ("w_query", "w_key"))
 
 
 def has_shapes(test: Callable[[list[tuple[int, ...]], int, int], bool]) -> Sign:
@@ -128,82 +112,82 @@ def has_shapes(test: Callable[[list[tuple[int, ...]], int, int], bool]) -> Sign:
     return sign
 
 
-MISTAKES = [
-    Mistake(
-        "uniform",
-        "All the keys get the same score, so each output is the average of all the values. A dot "
-        "product is large only when the query and the key use the same columns.",
-        "soft-lookup",
-        sign=is_uniform,
+MISTAKES = Mistakes("soft-lookup")
+
+
+@MISTAKES.sign("uniform")
+def is_uniform(case: Case, results: Tensors) -> bool:
+    """All the keys get the same score, so each output is the average of all the values. A dot
+    product is large only when the query and the key use the same columns."""
+    return bool(attend(case, results)[1].std(dim=-1).max() < 1e-9)
+
+
+MISTAKES.add(
+    "attends-to-itself",
+    "Each position finds itself, as happens when the query and the key are made from the same "
+    "field. A query says what a position wants, and a key says what it is.",
+    sign=attends_to(lambda source: torch.arange(len(source))),
+)
+MISTAKES.add(
+    "query-and-key-swapped",
+    "Each position finds the one that wants it, instead of the one that it wants. Your query and "
+    "key have each other's jobs.",
+    sign=attends_to(lambda source: source.argsort()),
+)
+MISTAKES.add(
+    "too-soft",
+    "The wanted position comes first, but the others keep too much of the weight. The softmax is "
+    "only as sharp as the gap between the scores, after their division by √d_k.",
+    section="softmax",
+    sign=is_blurred,
+)
+
+
+@MISTAKES.sign("wrong-value", part="copied")
+def copies_something_else(case: Case, results: Tensors) -> bool:
+    """Your attention finds the right position, but the value that it brings back is not that
+    position's payload. What is brought back depends on `w_value` alone."""
+    return favours(attend(case, results)[1], case.context["source"])
+
+
+@MISTAKES.sign("wanted-avoided")
+def avoids_the_wanted(case: Case, results: Tensors) -> bool:
+    """The wanted position gets the least weight, so a match lowers the score. It should raise
+    it."""
+    return favours(-attend(case, results)[1].clamp(min=1e-300).log(), case.context["source"])
+
+
+@MISTAKES.sign("payload-in-the-scores", part="found")
+def matches_on_the_payload(case: Case, results: Tensors) -> bool:
+    """Your query or key reads the payload's columns, which say nothing about names. The fields come
+    in this order: my name, my payload, the name I want."""
+    names, width = case.arguments.values()
+    return any(results[name][names : names + width].any() for name in ("w_query", "w_key"))
+
+
+MISTAKES.add(
+    "matrices-transposed",
+    "A matrix is transposed. All three multiply `x` from the right, so each has a row for every "
+    "column of `x`.",
+    section="attention-equation",
+    misshapen=has_shapes(
+        lambda shapes, d_model, width: any(x[1] == d_model != x[0] for x in shapes)
     ),
-    Mistake(
-        "attends-to-itself",
-        "Each position finds itself, as happens when the query and the key are made from the same "
-        "field. A query says what a position wants, and a key says what it is.",
-        "soft-lookup",
-        sign=attends_to(lambda source: torch.arange(len(source))),
+)
+MISTAKES.add(
+    "d_model-miscounted",
+    "Your matrices have the wrong number of rows. A vector holds two names and a payload, and each "
+    "of its numbers needs a row.",
+    section="attention-equation",
+    misshapen=has_shapes(lambda shapes, d_model, width: d_model not in shapes[0]),
+)
+MISTAKES.add(
+    "value-width",
+    "Your values do not have the payload's width, so the output cannot be the payload alone.",
+    misshapen=has_shapes(
+        lambda shapes, d_model, width: shapes[2][0] == d_model and shapes[2][1] != width
     ),
-    Mistake(
-        "query-and-key-swapped",
-        "Each position finds the one that wants it, instead of the one that it wants. Your query "
-        "and key have each other's jobs.",
-        "soft-lookup",
-        sign=attends_to(lambda source: source.argsort()),
-    ),
-    Mistake(
-        "too-soft",
-        "The wanted position comes first, but the others keep too much of the weight. The softmax "
-        "is only as sharp as the gap between the scores, after their division by √d_k.",
-        "softmax",
-        sign=is_blurred,
-    ),
-    Mistake(
-        "wrong-value",
-        "Your attention finds the right position, but the value that it brings back is not that "
-        "position's payload. What is brought back depends on `w_value` alone.",
-        "soft-lookup",
-        sign=copies_something_else,
-    ),
-    Mistake(
-        "wanted-avoided",
-        "The wanted position gets the least weight, so a match lowers the score. It should raise "
-        "it.",
-        "soft-lookup",
-        sign=avoids_the_wanted,
-    ),
-    Mistake(
-        "payload-in-the-scores",
-        "Your query or key reads the payload's columns, which say nothing about names. The fields "
-        "come in this order: my name, my payload, the name I want.",
-        "soft-lookup",
-        sign=matches_on_the_payload,
-        part="found",
-    ),
-    Mistake(
-        "matrices-transposed",
-        "A matrix is transposed. All three multiply `x` from the right, so each has a row for "
-        "every column of `x`.",
-        "attention-equation",
-        misshapen=has_shapes(
-            lambda shapes, d_model, width: any(x[1] == d_model != x[0] for x in shapes)
-        ),
-    ),
-    Mistake(
-        "d_model-miscounted",
-        "Your matrices have the wrong number of rows. A vector holds two names and a payload, and "
-        "each of its numbers needs a row.",
-        "attention-equation",
-        misshapen=has_shapes(lambda shapes, d_model, width: d_model not in shapes[0]),
-    ),
-    Mistake(
-        "value-width",
-        "Your values do not have the payload's width, so the output cannot be the payload alone.",
-        "soft-lookup",
-        misshapen=has_shapes(
-            lambda shapes, d_model, width: shapes[2][0] == d_model and shapes[2][1] != width
-        ),
-    ),
-]
+)
 
 EXERCISE = Exercise(
     name="lookup_weights",

@@ -7,9 +7,10 @@ properties that are necessary without being a recipe.
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import picture, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.attention.masks import PAD_ID_ASSUMED
 from course_lib.model import causal_mask
 
@@ -95,31 +96,6 @@ def has_the_properties(case: Case, mask: Tensor) -> bool:
     return not is_a_causal_mask(case, {"mask": mask}) and not neighbours_agree(case, {"mask": mask})
 
 
-def is_inverted(case: Case, results: Tensors) -> bool:
-    return has_the_properties(case, ~results["mask"])
-
-
-def looks_both_ways(case: Case, results: Tensors) -> bool:
-    mask = results["mask"]
-    return torch.equal(mask, mask.mT) and not neighbours_agree(case, results)
-
-
-def looks_forwards(case: Case, results: Tensors) -> bool:
-    return has_the_properties(case, results["mask"].mT)
-
-
-def allows_either(case: Case, results: Tensors) -> bool:
-    mask = results["mask"]
-    sees_all_the_past = bool(mask[:, causal_mask(mask.size(-1))].all())
-    return sees_all_the_past and has_the_properties(case, mask.mT.tril())
-
-
-def hides_itself(case: Case, results: Tensors) -> bool:
-    mask = results["mask"]
-    itself = torch.eye(mask.size(-1), dtype=torch.bool)
-    return not mask[:, itself][~is_padding(case)].any() and has_the_properties(case, mask | itself)
-
-
 def pads_with_zero(case: Case, results: Tensors) -> bool:
     """The only faults are that real tokens with id 0 see, or are seen by, nothing else."""
     is_zero = (case.arguments["tokens"] == 0) & ~is_padding(case)
@@ -133,52 +109,9 @@ def pads_with_zero(case: Case, results: Tensors) -> bool:
     )
 
 
-def ignores_documents(case: Case, results: Tensors) -> bool:
-    plain = causal_mask(results["mask"].size(-1))
-    return bool(after_end(case).any() and (results["mask"] == plain).all())
-
-
-def ends_early(case: Case, results: Tensors) -> bool:
-    is_end = case.arguments["tokens"][:, 1:] == case.arguments["end_id"]
-    return torch.equal(sees_previous(results), ~is_end)
-
-
 def is_wrong_only_in_padded_rows(case: Case, results: Tensors) -> bool:
     real = ~is_padding(case)
     return bool(case.expected and torch.equal(results["mask"][real], case.expected["mask"][real]))
-
-
-def padding_sees_nothing(case: Case, results: Tensors) -> bool:
-    has_a_key = results["mask"][is_padding(case)].any(dim=-1)
-    return is_wrong_only_in_padded_rows(case, results) and not has_a_key.all()
-
-
-def padding_sees_others(case: Case, results: Tensors) -> bool:
-    seen = results["mask"][is_padding(case)].sum(dim=-1)
-    return is_wrong_only_in_padded_rows(case, results) and bool((seen > 1).any())
-
-
-def isolates_end_tokens(case: Case, results: Tensors) -> bool:
-    is_end = case.arguments["tokens"][:, 1:] == case.arguments["end_id"]
-    return torch.equal(sees_previous(results), ~is_end & ~after_end(case))
-
-
-def ends_late(case: Case, results: Tensors) -> bool:
-    seen = sees_previous(results)
-    return bool(seen[:, 0].all()) and torch.equal(seen[:, 1:], ~after_end(case)[:, :-1])
-
-
-def isolates_the_first_token(case: Case, results: Tensors) -> bool:
-    seen = sees_previous(results)
-    return not seen[:, 0].any() and torch.equal(seen[:, 1:], ~after_end(case)[:, 1:])
-
-
-def mixes_rows(case: Case, results: Tensors) -> bool:
-    """Rows after the first go wrong, or the first has no documents although others have."""
-    seen, wanted = sees_previous(results), ~after_end(case)
-    if seen[0].all():
-        return len(seen) == 1 or not seen.all()
-    return torch.equal(seen[0], wanted[0]) and not torch.equal(seen, wanted)
 
 
 def has_shape(*axes: int) -> Sign:
@@ -188,145 +121,149 @@ def has_shape(*axes: int) -> Sign:
     )
 
 
-def shares_end_tokens(case: Case, results: Tensors) -> bool:
-    two_back = results["mask"].diagonal(offset=-2, dim1=1, dim2=2)
-    return bool(sees_previous(results).all()) and torch.equal(two_back, ~after_end(case)[:, 1:])
+MISTAKES = Mistakes("attention-masks")
 
 
+@MISTAKES.sign("inverted")
+def is_inverted(case: Case, results: Tensors) -> bool:
+    """Your mask is True where attention is forbidden. True means “may attend”."""
+    return has_the_properties(case, ~results["mask"])
+
+
+@MISTAKES.sign("not-causal")
+def looks_both_ways(case: Case, results: Tensors) -> bool:
+    """You keep the documents apart, but inside each one a token can see the tokens after it."""
+    mask = results["mask"]
+    return torch.equal(mask, mask.mT) and not neighbours_agree(case, results)
+
+
+@MISTAKES.sign("transposed")
+def looks_forwards(case: Case, results: Tensors) -> bool:
+    """Each token sees the rest of its document instead of the part before it. Rows are queries and
+    columns are keys."""
+    return has_the_properties(case, results["mask"].mT)
+
+
+@MISTAKES.sign("joined-with-or")
+def allows_either(case: Case, results: Tensors) -> bool:
+    """You allow a key if it is earlier or if it is in the same document. A key has to pass both
+    tests."""
+    mask = results["mask"]
+    sees_all_the_past = bool(mask[:, causal_mask(mask.size(-1))].all())
+    return sees_all_the_past and has_the_properties(case, mask.mT.tril())
+
+
+@MISTAKES.sign("diagonal-blocked")
+def hides_itself(case: Case, results: Tensors) -> bool:
+    """A token cannot attend to itself, so the first of each document has no key at all."""
+    mask = results["mask"]
+    itself = torch.eye(mask.size(-1), dtype=torch.bool)
+    return not mask[:, itself][~is_padding(case)].any() and has_the_properties(case, mask | itself)
+
+
+MISTAKES.add("pad-id-assumed", PAD_ID_ASSUMED, sign=pads_with_zero)
+
+
+@MISTAKES.sign("documents-ignored")
+def ignores_documents(case: Case, results: Tensors) -> bool:
+    """This is the plain causal mask, so each document can read all the ones before it."""
+    plain = causal_mask(results["mask"].size(-1))
+    return bool(after_end(case).any() and (results["mask"] == plain).all())
+
+
+@MISTAKES.sign("end-token-starts-document")
+def ends_early(case: Case, results: Tensors) -> bool:
+    """Your documents change one position too early. An end token is the last token of its own
+    document, and you make it the first of the next."""
+    is_end = case.arguments["tokens"][:, 1:] == case.arguments["end_id"]
+    return torch.equal(sees_previous(results), ~is_end)
+
+
+MISTAKES.add(
+    "itself-alone",
+    "Each position can attend only to itself, as if every token were padding or a document of its "
+    "own.",
+    sign=lambda case, results: not results["mask"].tril(-1).any() and bool(results["mask"].any()),
+    part="documents",
+)
+
+
+@MISTAKES.sign("positions-skipped", part="documents")
 def skips_positions(case: Case, results: Tensors) -> bool:
-    """Some queries have no key at all, and the others are right."""
+    """Some positions are never filled in, and attend to nothing. Look at where your loops start and
+    stop, and at whether you return from inside one."""
+    # Some queries have no key at all, and the others are right.
     is_filled = results["mask"].any(dim=-1)
     right = case.expected["mask"] if case.expected else results["mask"]
     return not is_filled.all() and torch.equal(results["mask"][is_filled], right[is_filled])
 
 
-MISTAKES = [
-    Mistake(
-        "inverted",
-        "Your mask is True where attention is forbidden. True means “may attend”.",
-        "attention-masks",
-        sign=is_inverted,
-    ),
-    Mistake(
-        "not-causal",
-        "You keep the documents apart, but inside each one a token can see the tokens after it.",
-        "attention-masks",
-        sign=looks_both_ways,
-    ),
-    Mistake(
-        "transposed",
-        "Each token sees the rest of its document instead of the part before it. Rows are queries "
-        "and columns are keys.",
-        "attention-masks",
-        sign=looks_forwards,
-    ),
-    Mistake(
-        "joined-with-or",
-        "You allow a key if it is earlier or if it is in the same document. A key has to pass "
-        "both tests.",
-        "attention-masks",
-        sign=allows_either,
-    ),
-    Mistake(
-        "diagonal-blocked",
-        "A token cannot attend to itself, so the first of each document has no key at all.",
-        "attention-masks",
-        sign=hides_itself,
-    ),
-    Mistake("pad-id-assumed", PAD_ID_ASSUMED, "attention-masks", sign=pads_with_zero),
-    Mistake(
-        "documents-ignored",
-        "This is the plain causal mask, so each document can read all the ones before it.",
-        "attention-masks",
-        sign=ignores_documents,
-    ),
-    Mistake(
-        "end-token-starts-document",
-        "Your documents change one position too early. An end token is the last token of its own "
-        "document, and you make it the first of the next.",
-        "attention-masks",
-        sign=ends_early,
-    ),
-    Mistake(
-        "itself-alone",
-        "Each position can attend only to itself, as if every token were padding or a document of "
-        "its own.",
-        "attention-masks",
-        sign=lambda case, results: (
-            not results["mask"].tril(-1).any() and bool(results["mask"].any())
-        ),
-        part="documents",
-    ),
-    Mistake(
-        "positions-skipped",
-        "Some positions are never filled in, and attend to nothing. Look at where your loops start "
-        "and stop, and at whether you return from inside one.",
-        "attention-masks",
-        sign=skips_positions,
-        part="documents",
-    ),
-    Mistake(
-        "end-token-shared",
-        "Each document can also see the end token of the one before. It should start just after "
-        "that token.",
-        "attention-masks",
-        sign=shares_end_tokens,
-        part="documents",
-    ),
-    Mistake(
-        "end-token-alone",
-        "You put each end token in a document of its own. It belongs to the document that it "
-        "closes.",
-        "attention-masks",
-        sign=isolates_end_tokens,
-        part="documents",
-    ),
-    Mistake(
-        "documents-end-late",
-        "Your documents change one position too late, so the first token of each can read the "
-        "document before.",
-        "attention-masks",
-        sign=ends_late,
-        part="documents",
-    ),
-    Mistake(
-        "first-token-alone",
-        "The first token of a row is cut off from the rest of its document. A shift by `roll` does "
-        "that: it brings the last entry round to the front.",
-        "attention-masks",
-        sign=isolates_the_first_token,
-        part="documents",
-    ),
-    Mistake(
-        "rows-mixed",
-        "Your documents do not follow each row's own end tokens. Each row has to be counted along "
-        "its length and from a fresh start, and not down the batch or from another row.",
-        "attention-masks",
-        sign=mixes_rows,
-        part="documents",
-    ),
-    Mistake(
-        "no-batch-axis",
-        "You return one square for the whole batch. The documents end in different places in each "
-        "row, so each needs a square of its own.",
-        "attention-masks",
-        misshapen=has_shape(1, 1),
-    ),
-    Mistake(
-        "padding-sees-nothing",
-        "The real tokens are right, but a padding position has no key at all. A softmax over a "
-        "row with every key hidden gives NaN, which is why padding may attend to itself.",
-        "attention-masks",
-        sign=padding_sees_nothing,
-    ),
-    Mistake(
-        "padding-as-document",
-        "The real tokens are right, but you treat padding as part of a document. A padding "
-        "position may attend to itself alone.",
-        "attention-masks",
-        sign=padding_sees_others,
-    ),
-]
+@MISTAKES.sign("end-token-shared", part="documents")
+def shares_end_tokens(case: Case, results: Tensors) -> bool:
+    """Each document can also see the end token of the one before. It should start just after that
+    token."""
+    two_back = results["mask"].diagonal(offset=-2, dim1=1, dim2=2)
+    return bool(sees_previous(results).all()) and torch.equal(two_back, ~after_end(case)[:, 1:])
+
+
+@MISTAKES.sign("end-token-alone", part="documents")
+def isolates_end_tokens(case: Case, results: Tensors) -> bool:
+    """You put each end token in a document of its own. It belongs to the document that it
+    closes."""
+    is_end = case.arguments["tokens"][:, 1:] == case.arguments["end_id"]
+    return torch.equal(sees_previous(results), ~is_end & ~after_end(case))
+
+
+@MISTAKES.sign("documents-end-late", part="documents")
+def ends_late(case: Case, results: Tensors) -> bool:
+    """Your documents change one position too late, so the first token of each can read the document
+    before."""
+    seen = sees_previous(results)
+    return bool(seen[:, 0].all()) and torch.equal(seen[:, 1:], ~after_end(case)[:, :-1])
+
+
+@MISTAKES.sign("first-token-alone", part="documents")
+def isolates_the_first_token(case: Case, results: Tensors) -> bool:
+    """The first token of a row is cut off from the rest of its document. A shift by `roll` does
+    that: it brings the last entry round to the front."""
+    seen = sees_previous(results)
+    return not seen[:, 0].any() and torch.equal(seen[:, 1:], ~after_end(case)[:, 1:])
+
+
+@MISTAKES.sign("rows-mixed", part="documents")
+def mixes_rows(case: Case, results: Tensors) -> bool:
+    """Your documents do not follow each row's own end tokens. Each row has to be counted along its
+    length and from a fresh start, and not down the batch or from another row."""
+    # Rows after the first go wrong, or the first has no documents although others have.
+    seen, wanted = sees_previous(results), ~after_end(case)
+    if seen[0].all():
+        return len(seen) == 1 or not seen.all()
+    return torch.equal(seen[0], wanted[0]) and not torch.equal(seen, wanted)
+
+
+MISTAKES.add(
+    "no-batch-axis",
+    "You return one square for the whole batch. The documents end in different places in each row, "
+    "so each needs a square of its own.",
+    misshapen=has_shape(1, 1),
+)
+
+
+@MISTAKES.sign("padding-sees-nothing")
+def padding_sees_nothing(case: Case, results: Tensors) -> bool:
+    """The real tokens are right, but a padding position has no key at all. A softmax over a row
+    with every key hidden gives NaN, which is why padding may attend to itself."""
+    has_a_key = results["mask"][is_padding(case)].any(dim=-1)
+    return is_wrong_only_in_padded_rows(case, results) and not has_a_key.all()
+
+
+@MISTAKES.sign("padding-as-document")
+def padding_sees_others(case: Case, results: Tensors) -> bool:
+    """The real tokens are right, but you treat padding as part of a document. A padding position
+    may attend to itself alone."""
+    seen = results["mask"][is_padding(case)].sum(dim=-1)
+    return is_wrong_only_in_padded_rows(case, results) and bool((seen > 1).any())
+
 
 EXERCISE = Exercise(
     name="packed_mask",

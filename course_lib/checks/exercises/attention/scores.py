@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 
 
@@ -55,111 +56,102 @@ def has_another_scale(case: Case, results: Tensors) -> bool:
 
 
 # The next exercise makes the same mistakes, and builds its own models from these.
-MISTAKES = [
-    Mistake(
-        "no-scale",
-        "The dot products are not scaled. Their variance grows with d_k, so with wide keys the "
-        "softmax puts nearly all its weight on one of them and its gradients vanish.",
-        "attention-scale",
-        models=[lambda query, key: query @ key.mT],
-    ),
-    Mistake(
-        "divided-by-d_k",
-        "Your dot products end up divided by d_k: either the root is missing, or you scale twice. "
-        "d_k is their variance, and it is the standard deviation that has to be divided out.",
-        "attention-scale",
-        models=[lambda query, key: query @ key.mT / query.size(-1)],
-    ),
-    Mistake(
-        "multiplied-by-scale",
-        "You multiply by √d_k. Dot products already grow with the width of the keys, and the "
-        "scale is there to undo that growth.",
-        "attention-scale",
-        models=[lambda query, key: scaled(query, key) * query.size(-1)],
-    ),
-    Mistake(
-        "scaled-by-length",
-        "Your scale comes from the number of queries or keys. It should come from d_k, the number "
-        "of terms in each dot product, which is the width of one query or key.",
-        "attention-scale",
-        models=[
-            lambda query, key: query @ key.mT / math.sqrt(key.size(-2)),
-            lambda query, key: query @ key.mT / math.sqrt(query.size(-2)),
-        ],
-    ),
-    Mistake(
-        "keys-not-transposed",
-        "The keys are not transposed. A matrix product pairs rows on the left with columns on the "
-        "right, so each key has to be a column before it can meet each query.",
-        "attention-equation",
-        models=[lambda query, key: query @ key / math.sqrt(query.size(-1))],
-    ),
-    Mistake(
-        "keys-reshaped",
-        "You reshape the keys instead of transposing them. The shape comes out right, but the "
-        "numbers stay in their old order, so each column mixes pieces of different keys.",
-        "attention-equation",
-        models=[lambda query, key: query @ key.reshape(key.mT.shape) / math.sqrt(key.size(-1))],
-    ),
-    Mistake(
-        "queries-and-keys-swapped",
-        "Your scores have a row for each key and a column for each query. Every later step "
-        "expects a row for each query.",
-        "attention-equation",
-        models=[lambda query, key: scaled(key, query)],
-    ),
-    Mistake(
-        "leading-axes",
-        "Your transpose suits one particular number of axes. There may be any number of batch "
-        "and head axes in front, so count from the end and swap the last two alone.",
-        "attention-equation",
-        models=[
-            lambda query, key: query @ key.T / math.sqrt(query.size(-1)),
-            lambda query, key: query @ key.t() / math.sqrt(query.size(-1)),
-            lambda query, key: query @ key.transpose(0, 1) / math.sqrt(query.size(-1)),
-            lambda query, key: query @ key.transpose(1, 2) / math.sqrt(query.size(-1)),
-        ],
-    ),
-    Mistake(
-        "entry-by-entry",
-        "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet "
-        "every key, and that is a matrix product.",
-        "attention-equation",
-        models=[
-            lambda query, key: query * key.mT / math.sqrt(query.size(-1)),
-            lambda query, key: query * key / math.sqrt(query.size(-1)),
-            lambda query, key: (query * key).sum(-1) / math.sqrt(query.size(-1)),
-        ],
-    ),
-    Mistake(
-        "queries-transposed",
-        "You transpose the queries. They should stay as rows, and it is the keys that become "
-        "columns.",
-        "attention-equation",
-        models=[
-            lambda query, key: query.mT @ key / math.sqrt(query.size(-1)),
-            lambda query, key: query.mT @ key.mT / math.sqrt(query.size(-1)),
-        ],
-    ),
-    Mistake(
-        "rounded-down",
-        "You divide with `//`, which rounds every score down to a whole number.",
-        "attention-scale",
-        models=[lambda query, key: scaled(query, key).floor()],
-    ),
-    Mistake(
-        "root-of-everything",
-        "You take the root of the whole fraction. Only d_k is under it.",
-        "attention-scale",
-        models=[lambda query, key: (query @ key.mT / query.size(-1)).sqrt()],
-    ),
-    Mistake(
-        "root-of-a-number",
-        "`torch.sqrt` takes a tensor, and the size of an axis is a plain Python number.",
-        "attention-scale",
-        error=r"sqrt\(\): argument 'input'.* must be Tensor",
-    ),
-]
+MISTAKES = Mistakes("attention-scale")
+MISTAKES.add(
+    "no-scale",
+    "The dot products are not scaled. Their variance grows with d_k, so with wide keys the softmax "
+    "puts nearly all its weight on one of them and its gradients vanish.",
+    models=[lambda query, key: query @ key.mT],
+)
+MISTAKES.add(
+    "divided-by-d_k",
+    "Your dot products end up divided by d_k: either the root is missing, or you scale twice. d_k "
+    "is their variance, and it is the standard deviation that has to be divided out.",
+    models=[lambda query, key: query @ key.mT / query.size(-1)],
+)
+MISTAKES.add(
+    "multiplied-by-scale",
+    "You multiply by √d_k. Dot products already grow with the width of the keys, and the scale is "
+    "there to undo that growth.",
+    models=[lambda query, key: scaled(query, key) * query.size(-1)],
+)
+MISTAKES.add(
+    "scaled-by-length",
+    "Your scale comes from the number of queries or keys. It should come from d_k, the number of "
+    "terms in each dot product, which is the width of one query or key.",
+    models=[
+        lambda query, key: query @ key.mT / math.sqrt(key.size(-2)),
+        lambda query, key: query @ key.mT / math.sqrt(query.size(-2)),
+    ],
+)
+MISTAKES.add(
+    "keys-not-transposed",
+    "The keys are not transposed. A matrix product pairs rows on the left with columns on the "
+    "right, so each key has to be a column before it can meet each query.",
+    section="attention-equation",
+    models=[lambda query, key: query @ key / math.sqrt(query.size(-1))],
+)
+MISTAKES.add(
+    "keys-reshaped",
+    "You reshape the keys instead of transposing them. The shape comes out right, but the numbers "
+    "stay in their old order, so each column mixes pieces of different keys.",
+    section="attention-equation",
+    models=[lambda query, key: query @ key.reshape(key.mT.shape) / math.sqrt(key.size(-1))],
+)
+MISTAKES.add(
+    "queries-and-keys-swapped",
+    "Your scores have a row for each key and a column for each query. Every later step expects a "
+    "row for each query.",
+    section="attention-equation",
+    models=[lambda query, key: scaled(key, query)],
+)
+MISTAKES.add(
+    "leading-axes",
+    "Your transpose suits one particular number of axes. There may be any number of batch and head "
+    "axes in front, so count from the end and swap the last two alone.",
+    section="attention-equation",
+    models=[
+        lambda query, key: query @ key.T / math.sqrt(query.size(-1)),
+        lambda query, key: query @ key.t() / math.sqrt(query.size(-1)),
+        lambda query, key: query @ key.transpose(0, 1) / math.sqrt(query.size(-1)),
+        lambda query, key: query @ key.transpose(1, 2) / math.sqrt(query.size(-1)),
+    ],
+)
+MISTAKES.add(
+    "entry-by-entry",
+    "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet every "
+    "key, and that is a matrix product.",
+    section="attention-equation",
+    models=[
+        lambda query, key: query * key.mT / math.sqrt(query.size(-1)),
+        lambda query, key: query * key / math.sqrt(query.size(-1)),
+        lambda query, key: (query * key).sum(-1) / math.sqrt(query.size(-1)),
+    ],
+)
+MISTAKES.add(
+    "queries-transposed",
+    "You transpose the queries. They should stay as rows, and it is the keys that become columns.",
+    section="attention-equation",
+    models=[
+        lambda query, key: query.mT @ key / math.sqrt(query.size(-1)),
+        lambda query, key: query.mT @ key.mT / math.sqrt(query.size(-1)),
+    ],
+)
+MISTAKES.add(
+    "rounded-down",
+    "You divide with `//`, which rounds every score down to a whole number.",
+    models=[lambda query, key: scaled(query, key).floor()],
+)
+MISTAKES.add(
+    "root-of-everything",
+    "You take the root of the whole fraction. Only d_k is under it.",
+    models=[lambda query, key: (query @ key.mT / query.size(-1)).sqrt()],
+)
+MISTAKES.add(
+    "root-of-a-number",
+    "`torch.sqrt` takes a tensor, and the size of an axis is a plain Python number.",
+    error=r"sqrt\(\): argument 'input'.* must be Tensor",
+)
 
 ANOTHER_SCALE = (
     "Your scores are the right dot products with the wrong scale. Print your divisor. It should "

@@ -7,9 +7,10 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.feed_forward.network import (
@@ -92,8 +93,97 @@ def is_square_in(gradient: str, bias: str) -> Sign:
     return sign
 
 
+def is_only_wrong_in(axes: int) -> Sign:
+    """A sign: of one map's two gradients, only the one with so many axes is wrong."""
+    return AUTOGRAD.right_but_for(
+        lambda case, yours, right: case.part in ("second", "first") and right.dim() == axes
+    )
+
+
+MISTAKES = Mistakes("ffn-equation")
+MISTAKES.add(
+    "transposed-gradient",
+    "A gradient of yours is transposed. Each has the shape of the thing that it belongs to, and "
+    "here the matrices are as the equation has them, not as `nn.Linear` stores them.",
+    section="ffn-module",
+    sign=AUTOGRAD.right_but_for(is_transposed),
+)
+MISTAKES.extend(gradient_mistakes(AUTOGRAD))
+MISTAKES.add(
+    "inputs-for-activations",
+    "Your `grad_w2` is made from the units' inputs, before the ReLU. The second map only ever sees "
+    "their activations, so a silent unit's row has no effect on the output.",
+    sign=AUTOGRAD.as_if(partial(network, activation=lambda z: z), part="second"),
+)
+MISTAKES.add(
+    "slope-at-the-corner",
+    "You let the gradient through a unit whose input is exactly 0. The ReLU has no one slope "
+    "there, so this is only a convention, but PyTorch's is that the slope is 0.",
+    section="ffn-gelu",
+    sign=AUTOGRAD.as_if(with_slope(lambda z: z >= 0), part="corner"),
+)
+MISTAKES.add(
+    "silent-units-learn",
+    "A gradient of yours passes back through every unit, even those that did not fire. A small "
+    "change to a silent unit's input changes nothing. If you do test for that, use the result "
+    "everywhere, and remember that an activation is never below 0.",
+    section="ffn-gelu",
+    sign=partly_as_if(with_slope(torch.ones_like)),
+)
+MISTAKES.add(
+    "activation-for-slope",
+    "You multiply the gradient by a unit's own value. The chain rule asks for its slope, which is "
+    "the same for every unit that fires, however strongly.",
+    section="ffn-gelu",
+    sign=partly_as_if(with_slope(torch.relu), with_slope(lambda z: z)),
+)
+MISTAKES.add(
+    "relu-of-gradient",
+    "You apply the ReLU to the gradient. Whether a unit lets it through depends on whether that "
+    "unit fired in the forward pass, and not on the gradient's own sign.",
+    section="ffn-gelu",
+    sign=partly_as_if(partial(network, activation=relu_both_ways)),
+)
+MISTAKES.add(
+    "slope-inverted",
+    "The gradient passes back through the silent units, and not through those that fired. The "
+    "ReLU's slope is 1 where its input is above 0.",
+    section="ffn-gelu",
+    sign=partly_as_if(with_slope(lambda z: z <= 0)),
+)
+MISTAKES.add(
+    "first-bias-forgotten",
+    "You leave out `b1` when you work out the units' inputs again. The backward pass needs the "
+    "very activations that the forward pass had.",
+    sign=partly_as_if(without_first_bias),
+)
+MISTAKES.add(
+    "wrong-input-to-second-map",
+    "Your `grad_w2` has no axis for the units. A matrix's gradient is made from what that matrix "
+    "read, and the second one read the activations.",
+    sign=is_square_in("grad_w2", "b2"),
+)
+MISTAKES.add(
+    "wrong-input-to-first-map",
+    "Your `grad_w1` has the units along both of its axes. A matrix's gradient is made from what "
+    "that matrix read, and the first one read `x`.",
+    sign=is_square_in("grad_w1", "b1"),
+)
+MISTAKES.add(
+    "shapes-do-not-fit",
+    "Two tensors in one of your steps do not fit. Write down their shapes and the result's. On the "
+    "way back, each matrix product has one factor transposed, and the ReLU's slope has an entry "
+    "for each token and unit.",
+    error="shapes cannot be multiplied|must match the size of tensor",
+    part="second",
+)
+
+
+@MISTAKES.sign("gradient-from-above-dropped")
 def starts_from_ones(case: Case, results: Tensors) -> bool:
-    """Either at the output, or at the activations."""
+    """A step of yours uses its own slope alone. The chain rule multiplies that by the gradient
+    which arrives from the step above."""
+    # Either at the output, or at the activations.
     x, _, _, w2, _, grad_output = case.arguments.values()
     ones = {"grad_output": torch.ones_like(grad_output)}
     changes = [ones, ones | {"w2": torch.ones_like(w2) / x.size(-1)}]
@@ -105,117 +195,18 @@ def starts_from_ones(case: Case, results: Tensors) -> bool:
     return sign(case, results)
 
 
-def is_only_wrong_in(axes: int) -> Sign:
-    """A sign: of one map's two gradients, only the one with so many axes is wrong."""
-    return AUTOGRAD.right_but_for(
-        lambda case, yours, right: case.part in ("second", "first") and right.dim() == axes
-    )
-
-
-MISTAKES = [
-    Mistake(
-        "transposed-gradient",
-        "A gradient of yours is transposed. Each has the shape of the thing that it belongs to, "
-        "and here the matrices are as the equation has them, not as `nn.Linear` stores them.",
-        "ffn-module",
-        sign=AUTOGRAD.right_but_for(is_transposed),
-    ),
-    *gradient_mistakes(AUTOGRAD),
-    Mistake(
-        "inputs-for-activations",
-        "Your `grad_w2` is made from the units' inputs, before the ReLU. The second map only ever "
-        "sees their activations, so a silent unit's row has no effect on the output.",
-        "ffn-equation",
-        sign=AUTOGRAD.as_if(partial(network, activation=lambda z: z), part="second"),
-    ),
-    Mistake(
-        "slope-at-the-corner",
-        "You let the gradient through a unit whose input is exactly 0. The ReLU has no one slope "
-        "there, so this is only a convention, but PyTorch's is that the slope is 0.",
-        "ffn-gelu",
-        sign=AUTOGRAD.as_if(with_slope(lambda z: z >= 0), part="corner"),
-    ),
-    Mistake(
-        "silent-units-learn",
-        "A gradient of yours passes back through every unit, even those that did not fire. A "
-        "small change to a silent unit's input changes nothing. If you do test for that, use the "
-        "result everywhere, and remember that an activation is never below 0.",
-        "ffn-gelu",
-        sign=partly_as_if(with_slope(torch.ones_like)),
-    ),
-    Mistake(
-        "activation-for-slope",
-        "You multiply the gradient by a unit's own value. The chain rule asks for its slope, which "
-        "is the same for every unit that fires, however strongly.",
-        "ffn-gelu",
-        sign=partly_as_if(with_slope(torch.relu), with_slope(lambda z: z)),
-    ),
-    Mistake(
-        "relu-of-gradient",
-        "You apply the ReLU to the gradient. Whether a unit lets it through depends on whether "
-        "that unit fired in the forward pass, and not on the gradient's own sign.",
-        "ffn-gelu",
-        sign=partly_as_if(partial(network, activation=relu_both_ways)),
-    ),
-    Mistake(
-        "slope-inverted",
-        "The gradient passes back through the silent units, and not through those that fired. "
-        "The ReLU's slope is 1 where its input is above 0.",
-        "ffn-gelu",
-        sign=partly_as_if(with_slope(lambda z: z <= 0)),
-    ),
-    Mistake(
-        "first-bias-forgotten",
-        "You leave out `b1` when you work out the units' inputs again. The backward pass needs "
-        "the very activations that the forward pass had.",
-        "ffn-equation",
-        sign=partly_as_if(without_first_bias),
-    ),
-    Mistake(
-        "wrong-input-to-second-map",
-        "Your `grad_w2` has no axis for the units. A matrix's gradient is made from what that "
-        "matrix read, and the second one read the activations.",
-        "ffn-equation",
-        sign=is_square_in("grad_w2", "b2"),
-    ),
-    Mistake(
-        "wrong-input-to-first-map",
-        "Your `grad_w1` has the units along both of its axes. A matrix's gradient is made from "
-        "what that matrix read, and the first one read `x`.",
-        "ffn-equation",
-        sign=is_square_in("grad_w1", "b1"),
-    ),
-    Mistake(
-        "shapes-do-not-fit",
-        "Two tensors in one of your steps do not fit. Write down their shapes and the result's. On "
-        "the way back, each matrix product has one factor transposed, and the ReLU's slope has an "
-        "entry for each token and unit.",
-        "ffn-equation",
-        error="shapes cannot be multiplied|must match the size of tensor",
-        part="second",
-    ),
-    Mistake(
-        "gradient-from-above-dropped",
-        "A step of yours uses its own slope alone. The chain rule multiplies that by the gradient "
-        "which arrives from the step above.",
-        "ffn-equation",
-        sign=starts_from_ones,
-    ),
-    Mistake(
-        "bias-gradient-wrong",
-        "This map's matrix has the right gradient, and its bias has not. Both come from the "
-        "gradient at the map's output, and a bias is like a weight whose input is always 1.",
-        "ffn-equation",
-        sign=is_only_wrong_in(axes=1),
-    ),
-    Mistake(
-        "matrix-gradient-wrong",
-        "This map's bias has the right gradient, and its matrix has not. Each entry joins one of "
-        "the map's inputs to one of its outputs, and its gradient needs both, for every token.",
-        "ffn-equation",
-        sign=is_only_wrong_in(axes=2),
-    ),
-]
+MISTAKES.add(
+    "bias-gradient-wrong",
+    "This map's matrix has the right gradient, and its bias has not. Both come from the gradient "
+    "at the map's output, and a bias is like a weight whose input is always 1.",
+    sign=is_only_wrong_in(axes=1),
+)
+MISTAKES.add(
+    "matrix-gradient-wrong",
+    "This map's bias has the right gradient, and its matrix has not. Each entry joins one of the "
+    "map's inputs to one of its outputs, and its gradient needs both, for every token.",
+    sign=is_only_wrong_in(axes=2),
+)
 
 EXERCISE = Exercise(
     name="feed_forward_backward",

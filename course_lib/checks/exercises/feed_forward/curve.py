@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.feed_forward.network import network
 
 PARTS = {
@@ -120,25 +121,6 @@ def is_off_between_points(case: Case, weights: Tensors) -> bool:
     return bool(len(first_miss(case, weights, beyond=False)))
 
 
-def is_shifted(case: Case, weights: Tensors) -> bool:
-    places = places_to_try(case, weights, beyond=False)
-    gaps = heights_of(weights, places) - wanted(case, places)
-    return bool(agree(gaps, gaps[0]).all()) and is_off_between_points(case, weights)
-
-
-def slopes_pile_up(case: Case, weights: Tensors) -> bool:
-    across, up, yours = climbs(case, weights)
-    piled = agree(yours / across, (up / across).cumsum(dim=0)).all()
-    return bool(piled and not agree(yours, up).all())
-
-
-def ignores_spacing(case: Case, weights: Tensors) -> bool:
-    across, up, yours = climbs(case, weights)
-    slopes = yours / across
-    factor = slopes @ up / (up @ up)
-    return bool(factor > 0 and agree(slopes, factor * up).all() and not agree(yours, up).all())
-
-
 def has_slopes(*ways: Callable[[Tensor], Tensor]) -> Sign:
     """A sign. Each way turns the right slopes into the network's."""
 
@@ -148,13 +130,6 @@ def has_slopes(*ways: Callable[[Tensor], Tensor]) -> Sign:
         return alike and not agree(yours, up).all()
 
     return sign
-
-
-def inverts_slopes(case: Case, weights: Tensors) -> bool:
-    """A level piece then has an infinite slope."""
-    if is_not_finite(case, weights):
-        return not case.arguments["ys"].diff().all()
-    return has_slopes(torch.reciprocal)(case, weights)
 
 
 def is_not_finite(case: Case, weights: Tensors) -> bool:
@@ -169,20 +144,6 @@ def are_points(case: Case, places: Tensor) -> bool:
     return bool(agree(places[:, None], case.arguments["xs"]).any(dim=1).all())
 
 
-def bends_only_upwards(case: Case, weights: Tensors) -> bool:
-    is_flipped = (weights["w1"] < 0).any() and (weights["w2"] >= 0).all()
-    return bool(is_flipped) and is_off_between_points(case, weights)
-
-
-def bends_are_mirrored(case: Case, weights: Tensors) -> bool:
-    mirrored = are_points(case, -bends(weights)) and not bends_only_at_points(case, weights)
-    return mirrored and is_off_between_points(case, weights)
-
-
-def slopes_beyond_an_end(case: Case, weights: Tensors) -> bool:
-    return case.part == "level" and not is_off_between_points(case, weights)
-
-
 def has_wrong_slopes(case: Case, weights: Tensors) -> bool:
     _, up, yours = climbs(case, weights)
     return not agree(yours, up).all()
@@ -192,129 +153,138 @@ def counts_of_units(weights: Tensors) -> set[int]:
     return {weights[name].numel() for name in ("w1", "b1", "w2")}
 
 
-MISTAKES = [
-    Mistake(
-        "not-finite",
-        "Some of your weights come from dividing by 0. A piece may be level, and the curve need "
-        "not bend at every point, so a rise or a change of slope can be 0.",
-        "ffn-width",
-        sign=is_not_finite,
+MISTAKES = Mistakes("ffn-width")
+MISTAKES.add(
+    "not-finite",
+    "Some of your weights come from dividing by 0. A piece may be level, and the curve need not "
+    "bend at every point, so a rise or a change of slope can be 0.",
+    sign=is_not_finite,
+)
+
+
+@MISTAKES.sign("wrong-height", section="ffn-equation")
+def is_shifted(case: Case, weights: Tensors) -> bool:
+    """Your curve has the right shape, but all of it is too high or too low. Ask what the network
+    returns when no unit fires."""
+    places = places_to_try(case, weights, beyond=False)
+    gaps = heights_of(weights, places) - wanted(case, places)
+    return bool(agree(gaps, gaps[0]).all()) and is_off_between_points(case, weights)
+
+
+@MISTAKES.sign("slopes-pile-up")
+def slopes_pile_up(case: Case, weights: Tensors) -> bool:
+    """Your first piece is right, but each later one also has the slopes of all those before it. A
+    unit that has begun to fire does not stop at the next point."""
+    across, up, yours = climbs(case, weights)
+    piled = agree(yours / across, (up / across).cumsum(dim=0)).all()
+    return bool(piled and not agree(yours, up).all())
+
+
+MISTAKES.add(
+    "upside-down",
+    "Every piece of your curve slopes the opposite way. A rise, and a change of slope, is the "
+    "later value minus the earlier one.",
+    sign=has_slopes(torch.neg),
+)
+
+
+@MISTAKES.sign("slopes-inverted")
+def inverts_slopes(case: Case, weights: Tensors) -> bool:
+    """Your slopes are the step across divided by the rise. A slope is the other way up."""
+    # A level piece then has an infinite slope.
+    if is_not_finite(case, weights):
+        return not case.arguments["ys"].diff().all()
+    return has_slopes(torch.reciprocal)(case, weights)
+
+
+MISTAKES.add(
+    "pieces-out-of-step",
+    "Each piece has the slope of its neighbour, so your units are out of step with the points by "
+    "one. The unit that sets a piece's slope starts to fire where that piece begins.",
+    sign=has_slopes(lambda s: F.pad(s[:-1], (1, 0)), lambda s: F.pad(s[1:], (0, 1))),
+)
+
+
+@MISTAKES.sign("spacing-ignored")
+def ignores_spacing(case: Case, weights: Tensors) -> bool:
+    """Your slopes divide every rise by the same number, or by none. Neighbouring points can be any
+    distance apart, and a slope is the rise for each step across."""
+    across, up, yours = climbs(case, weights)
+    slopes = yours / across
+    factor = slopes @ up / (up @ up)
+    return bool(factor > 0 and agree(slopes, factor * up).all() and not agree(yours, up).all())
+
+
+@MISTAKES.sign("bends-mirrored")
+def bends_are_mirrored(case: Case, weights: Tensors) -> bool:
+    """Your units bend at minus the places of the points. A unit bends where its input, with the
+    bias added, passes through 0."""
+    mirrored = are_points(case, -bends(weights)) and not bends_only_at_points(case, weights)
+    return mirrored and is_off_between_points(case, weights)
+
+
+@MISTAKES.sign("not-level", part="level")
+def slopes_beyond_an_end(case: Case, weights: Tensors) -> bool:
+    """Your curve is right from the first point to the last, but it is not level beyond them. Each
+    end is a bend too, and a bend takes a unit."""
+    return not is_off_between_points(case, weights)
+
+
+MISTAKES.add(
+    "too-many-units",
+    "You use more units than there are points. Units that bend at the same place can be merged "
+    "into one, and the height needs no unit at all.",
+    sign=lambda case, weights: has_few_units(case, weights) is not None,
+)
+
+
+@MISTAKES.sign("sign-inside-the-relu")
+def bends_only_upwards(case: Case, weights: Tensors) -> bool:
+    """Your negative numbers are in `w1`, where they turn a unit round to face left. An activation
+    is never negative, so only `w2` can make the curve bend downwards."""
+    is_flipped = (weights["w1"] < 0).any() and (weights["w2"] >= 0).all()
+    return bool(is_flipped) and is_off_between_points(case, weights)
+
+
+MISTAKES.add(
+    "bends-misplaced",
+    "Some of your units bend where there is no point. A unit bends where its input is 0, and that "
+    "place depends on its weight in `w1` as well as on its bias.",
+    sign=lambda case, weights: (
+        is_off_between_points(case, weights) and not bends_only_at_points(case, weights)
     ),
-    Mistake(
-        "wrong-height",
-        "Your curve has the right shape, but all of it is too high or too low. Ask what the "
-        "network returns when no unit fires.",
-        "ffn-equation",
-        sign=is_shifted,
+)
+MISTAKES.add(
+    "wrong-slopes",
+    "Your units bend at the points, but the pieces between them have the wrong slopes. A piece's "
+    "slope is the sum of `w1` times `w2` over all the units that fire there.",
+    sign=lambda case, weights: (
+        bends_only_at_points(case, weights) and has_wrong_slopes(case, weights)
     ),
-    Mistake(
-        "slopes-pile-up",
-        "Your first piece is right, but each later one also has the slopes of all those before "
-        "it. A unit that has begun to fire does not stop at the next point.",
-        "ffn-width",
-        sign=slopes_pile_up,
+)
+MISTAKES.add(
+    "axes-of-the-weights",
+    "Your weights have a number for each unit, but not the axes that the network needs. The input "
+    "and the output are 1 wide, and that is still an axis of `w1`, `w2` and `b2`.",
+    section="ffn-equation",
+    misshapen=lambda case, weights: (
+        len(counts_of_units(weights)) == 1
+        and weights["b2"].numel() == 1
+        and weights["b1"].numel() in range(1, MOST_UNITS + 1)
     ),
-    Mistake(
-        "upside-down",
-        "Every piece of your curve slopes the opposite way. A rise, and a change of slope, is the "
-        "later value minus the earlier one.",
-        "ffn-width",
-        sign=has_slopes(torch.neg),
-    ),
-    Mistake(
-        "slopes-inverted",
-        "Your slopes are the step across divided by the rise. A slope is the other way up.",
-        "ffn-width",
-        sign=inverts_slopes,
-    ),
-    Mistake(
-        "pieces-out-of-step",
-        "Each piece has the slope of its neighbour, so your units are out of step with the points "
-        "by one. The unit that sets a piece's slope starts to fire where that piece begins.",
-        "ffn-width",
-        sign=has_slopes(lambda s: F.pad(s[:-1], (1, 0)), lambda s: F.pad(s[1:], (0, 1))),
-    ),
-    Mistake(
-        "spacing-ignored",
-        "Your slopes divide every rise by the same number, or by none. Neighbouring points can be "
-        "any distance apart, and a slope is the rise for each step across.",
-        "ffn-width",
-        sign=ignores_spacing,
-    ),
-    Mistake(
-        "bends-mirrored",
-        "Your units bend at minus the places of the points. A unit bends where its input, with "
-        "the bias added, passes through 0.",
-        "ffn-width",
-        sign=bends_are_mirrored,
-    ),
-    Mistake(
-        "not-level",
-        "Your curve is right from the first point to the last, but it is not level beyond them. "
-        "Each end is a bend too, and a bend takes a unit.",
-        "ffn-width",
-        sign=slopes_beyond_an_end,
-    ),
-    Mistake(
-        "too-many-units",
-        "You use more units than there are points. Units that bend at the same place can be "
-        "merged into one, and the height needs no unit at all.",
-        "ffn-width",
-        sign=lambda case, weights: has_few_units(case, weights) is not None,
-    ),
-    Mistake(
-        "sign-inside-the-relu",
-        "Your negative numbers are in `w1`, where they turn a unit round to face left. An "
-        "activation is never negative, so only `w2` can make the curve bend downwards.",
-        "ffn-width",
-        sign=bends_only_upwards,
-    ),
-    Mistake(
-        "bends-misplaced",
-        "Some of your units bend where there is no point. A unit bends where its input is 0, and "
-        "that place depends on its weight in `w1` as well as on its bias.",
-        "ffn-width",
-        sign=lambda case, weights: (
-            is_off_between_points(case, weights) and not bends_only_at_points(case, weights)
-        ),
-    ),
-    Mistake(
-        "wrong-slopes",
-        "Your units bend at the points, but the pieces between them have the wrong slopes. A "
-        "piece's slope is the sum of `w1` times `w2` over all the units that fire there.",
-        "ffn-width",
-        sign=lambda case, weights: (
-            bends_only_at_points(case, weights) and has_wrong_slopes(case, weights)
-        ),
-    ),
-    Mistake(
-        "axes-of-the-weights",
-        "Your weights have a number for each unit, but not the axes that the network needs. The "
-        "input and the output are 1 wide, and that is still an axis of `w1`, `w2` and `b2`.",
-        "ffn-equation",
-        misshapen=lambda case, weights: (
-            len(counts_of_units(weights)) == 1
-            and weights["b2"].numel() == 1
-            and weights["b1"].numel() in range(1, MOST_UNITS + 1)
-        ),
-    ),
-    Mistake(
-        "unit-counts-differ",
-        "Your weights disagree about the number of units. `w1`, `b1` and `w2` each need one number "
-        "for every unit, and `b2` only one. There is one piece fewer than there are points.",
-        "ffn-width",
-        misshapen=lambda case, weights: (
-            len(counts_of_units(weights)) > 1 or weights["b2"].numel() != 1
-        ),
-    ),
-    Mistake(
-        "past-the-last-point",
-        "You index past the end of the points or of your slopes. There is one piece fewer than "
-        "there are points, and there may be only two points.",
-        "ffn-width",
-        error="IndexError: .*(out of bounds|index out of range)",
-    ),
-]
+)
+MISTAKES.add(
+    "unit-counts-differ",
+    "Your weights disagree about the number of units. `w1`, `b1` and `w2` each need one number for "
+    "every unit, and `b2` only one. There is one piece fewer than there are points.",
+    misshapen=lambda case, weights: len(counts_of_units(weights)) > 1 or weights["b2"].numel() != 1,
+)
+MISTAKES.add(
+    "past-the-last-point",
+    "You index past the end of the points or of your slopes. There is one piece fewer than there "
+    "are points, and there may be only two points.",
+    error="IndexError: .*(out of bounds|index out of range)",
+)
 
 EXERCISE = Exercise(
     name="curve_weights",

@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from torch import Generator
 from torch.special import ndtr
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -31,125 +32,112 @@ def has_a_share_out_of_range(case: Case, results: Tensors) -> bool:
     return is_zero_at_zero and bool(((shares - 0.5).abs() > 0.501).any())
 
 
-MISTAKES = [
-    Mistake(
-        "approximate-gelu",
-        "This is one of the two usual approximations to the GELU, built on tanh or the sigmoid. "
-        "Some real models use them, but here we want the exact function, as the library does.",
-        "ffn-gelu",
-        models=[lambda z: F.gelu(z, approximate="tanh"), lambda z: z * (1.702 * z).sigmoid()],
-    ),
-    Mistake(
-        "probability-alone",
-        "You return Φ(z), which levels off at 1. It is only the share of z that gets through.",
-        "ffn-gelu",
-        models=[ndtr],
-    ),
-    Mistake(
-        "erf-scale",
-        "What you give to the error function is not z/√2, so your Φ belongs to a bell curve "
-        "whose variance is not 1.",
-        "ffn-gelu",
-        models=[
-            lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
-            for scale in (
-                1,
-                0.5,
-                0.25,
-                2,
-                math.sqrt(2),
-                math.pi**-0.5,
-                (2 * math.pi) ** -0.5,
-                (2 / math.pi) ** 0.5,
-            )
-        ],
-    ),
-    Mistake(
-        "root-rounded",
-        "Your √2 has too few digits. Let Python work it out.",
-        "ffn-gelu",
-        models=[
-            lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
-            for scale in (1 / 1.4, 1 / 1.41, 1 / 1.414, 0.7, 0.707, 0.71)
-        ],
-    ),
-    Mistake(
-        "not-a-probability",
-        "What you multiply z by is not a probability. The error function runs from -1 to 1, and "
-        "has to be both shifted and halved to run from 0 to 1. Check your brackets too.",
-        "ffn-gelu",
-        models=[
-            lambda z: z * (2 * ndtr(z) - 1),
-            lambda z: z * 2 * ndtr(z),
-            lambda z: z * (ndtr(z) - 0.5),
-            lambda z: z * (2 * ndtr(z) - 0.5),
-            lambda z: z * (ndtr(z) + 0.5),
-            lambda z: z * ndtr(z) / 2,
-        ],
-        sign=has_a_share_out_of_range,
-    ),
-    Mistake(
-        "wrong-tail",
-        "You multiply by the probability of drawing a larger number, so it is the negative "
-        "inputs that get through. Φ(z) is the area to the left of z.",
-        "ffn-gelu",
-        models=[lambda z: z * ndtr(-z)],
-    ),
-    Mistake(
-        "sign-dropped",
-        "Your Φ is the same for z and for -z. The error function is negative for a negative "
-        "number, and that is what brings Φ below a half.",
-        "ffn-gelu",
-        models=[lambda z: z * ndtr(z.abs())],
-    ),
-    Mistake(
-        "root-outside-erf",
-        "You divide by √2 after the error function. It is z that is divided, before it goes in.",
-        "ffn-gelu",
-        models=[
-            lambda z: z * (1 + z.erf() / math.sqrt(2)) / 2,
-            lambda z: z * (1 + z.erf()) / math.sqrt(2) / 2,
-        ],
-    ),
-    Mistake(
-        "not-a-product",
-        "z does not multiply the whole of Φ(z). Check your brackets: Φ is a sum of two terms, and "
-        "z has to multiply both.",
-        "ffn-gelu",
-        models=[
-            lambda z: z + ndtr(z),
-            lambda z: z / 2 + (z / math.sqrt(2)).erf(),
-            lambda z: z / 2 + (z / math.sqrt(2)).erf() / 2,
-            lambda z: z + (z / math.sqrt(2)).erf() / 2,
-            lambda z: 0.5 + z * (z / math.sqrt(2)).erf() / 2,
-        ],
-    ),
-    Mistake(
-        "another-function",
-        "This is another activation function. The GELU's curve comes from the error function, "
-        "and it dips below 0 for negative inputs.",
-        "ffn-gelu",
-        models=[
-            F.relu,
-            F.silu,
-            lambda z: z.relu() * ndtr(z),
-            lambda z: z * (1 + (z / math.sqrt(2)).tanh()) / 2,
-        ],
-    ),
-    Mistake(
-        "density",
-        "You multiply by the height of the bell curve at z. Φ(z) is the area under it to the left "
-        "of z, which rises from 0 to 1 and never comes down.",
-        "ffn-gelu",
-        models=[lambda z: z * (-z.square() / 2).exp() / math.sqrt(2 * math.pi)],
-    ),
-    Mistake(
-        "number-or-tensor",
-        "`torch.sqrt` takes only a tensor, and the functions in `math` take only a single number.",
-        "ffn-gelu",
-        error=r"sqrt\(\): argument 'input'.* must be Tensor|only one element tensors can be conv",
-    ),
-]
+MISTAKES = Mistakes("ffn-gelu")
+MISTAKES.add(
+    "approximate-gelu",
+    "This is one of the two usual approximations to the GELU, built on tanh or the sigmoid. Some "
+    "real models use them, but here we want the exact function, as the library does.",
+    models=[lambda z: F.gelu(z, approximate="tanh"), lambda z: z * (1.702 * z).sigmoid()],
+)
+MISTAKES.add(
+    "probability-alone",
+    "You return Φ(z), which levels off at 1. It is only the share of z that gets through.",
+    models=[ndtr],
+)
+MISTAKES.add(
+    "erf-scale",
+    "What you give to the error function is not z/√2, so your Φ belongs to a bell curve whose "
+    "variance is not 1.",
+    models=[
+        lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
+        for scale in (
+            1,
+            0.5,
+            0.25,
+            2,
+            math.sqrt(2),
+            math.pi**-0.5,
+            (2 * math.pi) ** -0.5,
+            (2 / math.pi) ** 0.5,
+        )
+    ],
+)
+MISTAKES.add(
+    "root-rounded",
+    "Your √2 has too few digits. Let Python work it out.",
+    models=[
+        lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
+        for scale in (1 / 1.4, 1 / 1.41, 1 / 1.414, 0.7, 0.707, 0.71)
+    ],
+)
+MISTAKES.add(
+    "not-a-probability",
+    "What you multiply z by is not a probability. The error function runs from -1 to 1, and has to "
+    "be both shifted and halved to run from 0 to 1. Check your brackets too.",
+    models=[
+        lambda z: z * (2 * ndtr(z) - 1),
+        lambda z: z * 2 * ndtr(z),
+        lambda z: z * (ndtr(z) - 0.5),
+        lambda z: z * (2 * ndtr(z) - 0.5),
+        lambda z: z * (ndtr(z) + 0.5),
+        lambda z: z * ndtr(z) / 2,
+    ],
+    sign=has_a_share_out_of_range,
+)
+MISTAKES.add(
+    "wrong-tail",
+    "You multiply by the probability of drawing a larger number, so it is the negative inputs that "
+    "get through. Φ(z) is the area to the left of z.",
+    models=[lambda z: z * ndtr(-z)],
+)
+MISTAKES.add(
+    "sign-dropped",
+    "Your Φ is the same for z and for -z. The error function is negative for a negative number, "
+    "and that is what brings Φ below a half.",
+    models=[lambda z: z * ndtr(z.abs())],
+)
+MISTAKES.add(
+    "root-outside-erf",
+    "You divide by √2 after the error function. It is z that is divided, before it goes in.",
+    models=[
+        lambda z: z * (1 + z.erf() / math.sqrt(2)) / 2,
+        lambda z: z * (1 + z.erf()) / math.sqrt(2) / 2,
+    ],
+)
+MISTAKES.add(
+    "not-a-product",
+    "z does not multiply the whole of Φ(z). Check your brackets: Φ is a sum of two terms, and z "
+    "has to multiply both.",
+    models=[
+        lambda z: z + ndtr(z),
+        lambda z: z / 2 + (z / math.sqrt(2)).erf(),
+        lambda z: z / 2 + (z / math.sqrt(2)).erf() / 2,
+        lambda z: z + (z / math.sqrt(2)).erf() / 2,
+        lambda z: 0.5 + z * (z / math.sqrt(2)).erf() / 2,
+    ],
+)
+MISTAKES.add(
+    "another-function",
+    "This is another activation function. The GELU's curve comes from the error function, and it "
+    "dips below 0 for negative inputs.",
+    models=[
+        F.relu,
+        F.silu,
+        lambda z: z.relu() * ndtr(z),
+        lambda z: z * (1 + (z / math.sqrt(2)).tanh()) / 2,
+    ],
+)
+MISTAKES.add(
+    "density",
+    "You multiply by the height of the bell curve at z. Φ(z) is the area under it to the left of "
+    "z, which rises from 0 to 1 and never comes down.",
+    models=[lambda z: z * (-z.square() / 2).exp() / math.sqrt(2 * math.pi)],
+)
+MISTAKES.add(
+    "number-or-tensor",
+    "`torch.sqrt` takes only a tensor, and the functions in `math` take only a single number.",
+    error=r"sqrt\(\): argument 'input'.* must be Tensor|only one element tensors can be conv",
+)
 
 EXERCISE = Exercise(
     name="gelu",

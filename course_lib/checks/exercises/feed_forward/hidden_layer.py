@@ -8,6 +8,7 @@ from torch import Generator
 
 from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
 from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.feed_forward.network import forward_cases
 
 
@@ -34,121 +35,113 @@ MATRIX_ON_THE_LEFT = (
 )
 
 # The later exercises make these mistakes too, and build their own models from these.
-MISTAKES = [
-    Mistake(
-        "no-activation",
-        "No ReLU takes effect: either there is none, or its result is thrown away. Without it the "
-        "whole network collapses into a single linear map, however many units it has.",
-        "ffn-linear",
-        models=[lambda x, w1, b1: x @ w1 + b1],
-    ),
-    Mistake(
-        "activation-first",
-        "You apply the ReLU too early, to the input or to a parameter. It belongs on the whole "
-        "result of the first linear map, where it decides which units fire.",
-        "ffn-equation",
-        models=[
-            lambda x, w1, b1: x.relu() @ w1 + b1,
-            lambda x, w1, b1: (x.relu() @ w1 + b1).relu(),
-            lambda x, w1, b1: x @ w1.relu() + b1,
-            lambda x, w1, b1: x @ w1 + b1.relu(),
-        ],
-    ),
-    Mistake(
-        "bias-after-activation",
-        "You add the first bias after the ReLU. It sets how good a match must be for its unit to "
-        "fire, and can do that only from inside.",
-        "ffn-equation",
-        models=[lambda x, w1, b1: (x @ w1).relu() + b1],
-    ),
-    Mistake(
-        "no-first-bias",
-        "The first bias is left out, so every unit has its threshold at 0.",
-        "ffn-equation",
-        models=[lambda x, w1, b1: (x @ w1).relu()],
-    ),
-    Mistake(
-        "negative-part",
-        "You keep the negative numbers and set the positive ones to 0. The ReLU does the "
-        "opposite: 0 is the least that it returns, and not the most.",
-        "ffn-linear",
-        models=[lambda x, w1, b1: (x @ w1 + b1).clamp(max=0)],
-    ),
-    Mistake(
-        "on-or-off",
-        "Your units report only whether they fire, as 1 or 0. A unit that fires should pass on "
-        "its input, or there is no slope for training to follow.",
-        "ffn-equation",
-        models=[lambda x, w1, b1: (x @ w1 + b1 > 0).to(x.dtype)],
-    ),
-    Mistake(
-        "another-activation",
-        "You use another activation function. Other models do, but the paper and our translator "
-        "use the ReLU, and weights that were trained with one do not suit another.",
-        "ffn-gelu",
-        models=[
-            lambda x, w1, b1, activation=activation: activation(x @ w1 + b1)
-            for activation in (
-                F.gelu,
-                F.silu,
-                F.leaky_relu,
-                F.relu6,
-                torch.tanh,
-                torch.sigmoid,
-                F.elu,
-                F.softplus,
-                lambda z: z.softmax(dim=-1),
-            )
-        ],
-    ),
-    Mistake(
-        "absolute-value",
-        "You turn a negative input into a positive one. The ReLU turns it into 0, so that a unit "
-        "which does not match the token stays silent.",
-        "ffn-linear",
-        models=[lambda x, w1, b1: (x @ w1 + b1).abs()],
-    ),
-    Mistake(
-        "wrong-bounds",
-        "Your activations have a ceiling, or a floor that is not 0. The ReLU has a floor of 0, "
-        "and passes on everything above it unchanged.",
-        "ffn-linear",
-        models=[
-            lambda x, w1, b1, bounds=bounds: (x @ w1 + b1).clamp(*bounds)
-            for bounds in [(0, 1), (0, 0), (1, None), (-1, None), (-1, 1)]
-        ],
-    ),
-    Mistake(
-        "first-bias-misapplied",
-        "The first bias is not added to the result of the matrix product. It has one number for "
-        "each unit, and that sum both decides whether the unit fires and is what it passes on.",
-        "ffn-equation",
-        models=[
-            lambda x, w1, b1: (x @ w1 - b1).relu(),
-            lambda x, w1, b1: (x @ w1 * b1).relu(),
-            lambda x, w1, b1: (x @ (w1 + b1)).relu(),
-            lambda x, w1, b1: ((x + b1) @ w1).relu(),
-            lambda x, w1, b1: (x @ w1 + b1[:, None]).relu(),
-            lambda x, w1, b1: (x @ w1 + b1) * (x @ w1 > 0),
-            lambda x, w1, b1: x @ w1 * (x @ w1 + b1 > 0),
-        ],
-    ),
-    Mistake(
-        "entry-by-entry",
-        ENTRY_BY_ENTRY,
-        "ffn-equation",
-        models=[lambda x, w1, b1: (x * w1 + b1).relu()],
-    ),
-    Mistake(
-        "matrix-on-the-left",
-        MATRIX_ON_THE_LEFT,
-        "ffn-equation",
-        models=[
-            lambda x, w1, b1: (w1 @ x + b1).relu(),
-            lambda x, w1, b1: (w1.T @ x + b1).relu(),
-        ],
-    ),
-]
+MISTAKES = Mistakes("ffn-equation")
+MISTAKES.add(
+    "no-activation",
+    "No ReLU takes effect: either there is none, or its result is thrown away. Without it the "
+    "whole network collapses into a single linear map, however many units it has.",
+    section="ffn-linear",
+    models=[lambda x, w1, b1: x @ w1 + b1],
+)
+MISTAKES.add(
+    "activation-first",
+    "You apply the ReLU too early, to the input or to a parameter. It belongs on the whole result "
+    "of the first linear map, where it decides which units fire.",
+    models=[
+        lambda x, w1, b1: x.relu() @ w1 + b1,
+        lambda x, w1, b1: (x.relu() @ w1 + b1).relu(),
+        lambda x, w1, b1: x @ w1.relu() + b1,
+        lambda x, w1, b1: x @ w1 + b1.relu(),
+    ],
+)
+MISTAKES.add(
+    "bias-after-activation",
+    "You add the first bias after the ReLU. It sets how good a match must be for its unit to fire, "
+    "and can do that only from inside.",
+    models=[lambda x, w1, b1: (x @ w1).relu() + b1],
+)
+MISTAKES.add(
+    "no-first-bias",
+    "The first bias is left out, so every unit has its threshold at 0.",
+    models=[lambda x, w1, b1: (x @ w1).relu()],
+)
+MISTAKES.add(
+    "negative-part",
+    "You keep the negative numbers and set the positive ones to 0. The ReLU does the opposite: 0 "
+    "is the least that it returns, and not the most.",
+    section="ffn-linear",
+    models=[lambda x, w1, b1: (x @ w1 + b1).clamp(max=0)],
+)
+MISTAKES.add(
+    "on-or-off",
+    "Your units report only whether they fire, as 1 or 0. A unit that fires should pass on its "
+    "input, or there is no slope for training to follow.",
+    models=[lambda x, w1, b1: (x @ w1 + b1 > 0).to(x.dtype)],
+)
+MISTAKES.add(
+    "another-activation",
+    "You use another activation function. Other models do, but the paper and our translator use "
+    "the ReLU, and weights that were trained with one do not suit another.",
+    section="ffn-gelu",
+    models=[
+        lambda x, w1, b1, activation=activation: activation(x @ w1 + b1)
+        for activation in (
+            F.gelu,
+            F.silu,
+            F.leaky_relu,
+            F.relu6,
+            torch.tanh,
+            torch.sigmoid,
+            F.elu,
+            F.softplus,
+            lambda z: z.softmax(dim=-1),
+        )
+    ],
+)
+MISTAKES.add(
+    "absolute-value",
+    "You turn a negative input into a positive one. The ReLU turns it into 0, so that a unit which "
+    "does not match the token stays silent.",
+    section="ffn-linear",
+    models=[lambda x, w1, b1: (x @ w1 + b1).abs()],
+)
+MISTAKES.add(
+    "wrong-bounds",
+    "Your activations have a ceiling, or a floor that is not 0. The ReLU has a floor of 0, and "
+    "passes on everything above it unchanged.",
+    section="ffn-linear",
+    models=[
+        lambda x, w1, b1, bounds=bounds: (x @ w1 + b1).clamp(*bounds)
+        for bounds in [(0, 1), (0, 0), (1, None), (-1, None), (-1, 1)]
+    ],
+)
+MISTAKES.add(
+    "first-bias-misapplied",
+    "The first bias is not added to the result of the matrix product. It has one number for each "
+    "unit, and that sum both decides whether the unit fires and is what it passes on.",
+    models=[
+        lambda x, w1, b1: (x @ w1 - b1).relu(),
+        lambda x, w1, b1: (x @ w1 * b1).relu(),
+        lambda x, w1, b1: (x @ (w1 + b1)).relu(),
+        lambda x, w1, b1: ((x + b1) @ w1).relu(),
+        lambda x, w1, b1: (x @ w1 + b1[:, None]).relu(),
+        lambda x, w1, b1: (x @ w1 + b1) * (x @ w1 > 0),
+        lambda x, w1, b1: x @ w1 * (x @ w1 + b1 > 0),
+    ],
+)
+MISTAKES.add(
+    "entry-by-entry",
+    ENTRY_BY_ENTRY,
+    models=[lambda x, w1, b1: (x * w1 + b1).relu()],
+)
+MISTAKES.add(
+    "matrix-on-the-left",
+    MATRIX_ON_THE_LEFT,
+    models=[
+        lambda x, w1, b1: (w1 @ x + b1).relu(),
+        lambda x, w1, b1: (w1.T @ x + b1).relu(),
+    ],
+)
 
 # These two arise only where the matrices are handled directly.
 TRANSPOSED = (

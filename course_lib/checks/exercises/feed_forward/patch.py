@@ -11,17 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import name_tensors
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 
 PARTS = {
@@ -128,152 +121,111 @@ def prefers_target(case: Case, unit: Tensors) -> bool:
     return bool(((target - others) @ unit["column"].double()).min() > 0)
 
 
+MISTAKES = Mistakes("ffn-equation")
+
+
+@MISTAKES.sign("no-threshold")
 def has_no_threshold(case: Case, unit: Tensors) -> bool:
+    """Your bias is 0, so the unit fires for any vector that matches its column at all. The bias
+    sets how good the match must be."""
     return not unit["bias"].any() and prefers_target(case, unit) and not is_selective(case, unit)
 
 
+@MISTAKES.sign("threshold-at-the-target")
+def has_threshold_at_target(case: Case, unit: Tensors) -> bool:
+    """Your bias cancels the target's own match, so the unit's input for the target is 0 and it does
+    not fire. The threshold has to lie below that match, and above the others'."""
+    match = case.arguments["target"].double() @ unit["column"].double()
+    return prefers_target(case, unit) and bool((match + unit["bias"]).abs() < 1e-6 * match.abs())
+
+
+@MISTAKES.sign("bias-sign")
 def has_bias_reversed(case: Case, unit: Tensors) -> bool:
+    """Your bias has the right size and the wrong sign. It is added to the match, so a larger bias
+    makes the unit fire more easily."""
     reversed_unit = unit | {"bias": -unit["bias"].double()}
     return is_selective(case, reversed_unit) and not is_selective(case, unit)
 
 
+@MISTAKES.sign("threshold-too-low")
 def lets_others_in(case: Case, unit: Tensors) -> bool:
+    """Your column matches the target best, but your bias lets other vectors fire as well. How
+    strict it has to be depends on the vectors that you are given."""
     return prefers_target(case, unit) and bool(
         activations(case.arguments["others"], unit).max()
         > SILENT * activations(case.arguments["target"], unit)
     )
 
 
+@MISTAKES.sign("threshold-too-high")
 def shuts_target_out(case: Case, unit: Tensors) -> bool:
+    """Your column matches the target best, but your bias is so strict that the unit is silent where
+    it should fire. A unit fires only when its input is above 0."""
     near = case.context["nearby"] if case.part == "general" else case.arguments["target"]
     return prefers_target(case, unit) and not activations(near, unit).all()
 
 
+@MISTAKES.sign("row-not-scaled", part="exact")
 def has_change_as_row(case: Case, unit: Tensors) -> bool:
+    """Your row is `change` itself. A unit adds its row in proportion to its activation, and your
+    activation for the target is not 1."""
     is_change = close(unit["row"], case.arguments["change"], case.tolerance)
-    return case.part == "exact" and is_selective(case, unit) and is_change
+    return is_selective(case, unit) and is_change
 
 
-def has_threshold_at_target(case: Case, unit: Tensors) -> bool:
-    match = case.arguments["target"].double() @ unit["column"].double()
-    return prefers_target(case, unit) and bool((match + unit["bias"]).abs() < 1e-6 * match.abs())
-
-
+@MISTAKES.sign("threshold-misplaced")
 def misplaces_threshold(case: Case, unit: Tensors) -> bool:
+    """Your column matches the target best, but your bias is too strict for some inputs and too lax
+    for others. The gap that it must fall in depends on the length and the nearest other."""
     return lets_others_in(case, unit) or shuts_target_out(case, unit)
 
 
+MISTAKES.add(
+    "column-prefers-another",
+    "One of the others matches your column at least as well as the target does, so no bias could "
+    "separate them. Among vectors of one length, which column does the target match best?",
+    section="ffn-unit",
+    sign=lambda case, unit: not prefers_target(case, unit),
+)
+
+
+@MISTAKES.sign("row-wrongly-scaled")
+def has_row_of_wrong_size(case: Case, unit: Tensors) -> bool:
+    """Your row lies along `change`, but has the wrong size or sign. The unit adds the row times its
+    activation for the target, and the bias is part of that activation."""
+    row, change = (F.normalize(x.double(), dim=0) for x in (unit["row"], case.arguments["change"]))
+    return adds_something_else(case, unit) and bool((row @ change).abs() > 0.9999)
+
+
+@MISTAKES.sign("row-points-elsewhere")
 def adds_something_else(case: Case, unit: Tensors) -> bool:
+    """Your row does not lie along `change`. A unit can only add a multiple of its row, and its
+    activation is one number."""
     added = activations(case.arguments["target"], unit) * unit["row"].double()
     is_off = (added - case.arguments["change"]).abs().max() > 0.01
     return case.part == "exact" and is_selective(case, unit) and bool(is_off)
 
 
-def has_row_of_wrong_size(case: Case, unit: Tensors) -> bool:
-    row, change = (F.normalize(x.double(), dim=0) for x in (unit["row"], case.arguments["change"]))
-    return adds_something_else(case, unit) and bool((row @ change).abs() > 0.9999)
-
-
+@MISTAKES.misshapen("unit-out-of-order")
 def has_bias_out_of_place(case: Case, unit: Tensors) -> bool:
+    """Your one number is not in the middle. The order is the column, the bias and the row."""
     return unit["bias"].numel() > 1 and 1 in (unit["column"].numel(), unit["row"].numel())
 
 
-MISTAKES = [
-    Mistake(
-        "no-threshold",
-        "Your bias is 0, so the unit fires for any vector that matches its column at all. The "
-        "bias sets how good the match must be.",
-        "ffn-equation",
-        sign=has_no_threshold,
+MISTAKES.add(
+    "bias-for-each-vector",
+    "Your bias holds several numbers. A unit has one threshold for all that it meets. A dot "
+    "product gives one number where `*` gives many, and of the others only the nearest matters.",
+    misshapen=lambda case, unit: unit["bias"].numel() != 1,
+)
+MISTAKES.add(
+    "column-or-row-misshapen",
+    "Your column or your row is not a plain vector with an entry for each of the target's. Despite "
+    "their names, each has one axis.",
+    misshapen=lambda case, unit: (
+        not unit["column"].shape == unit["row"].shape == case.arguments["target"].shape
     ),
-    Mistake(
-        "threshold-at-the-target",
-        "Your bias cancels the target's own match, so the unit's input for the target is 0 and "
-        "it does not fire. The threshold has to lie below that match, and above the others'.",
-        "ffn-equation",
-        sign=has_threshold_at_target,
-    ),
-    Mistake(
-        "bias-sign",
-        "Your bias has the right size and the wrong sign. It is added to the match, so a larger "
-        "bias makes the unit fire more easily.",
-        "ffn-equation",
-        sign=has_bias_reversed,
-    ),
-    Mistake(
-        "threshold-too-low",
-        "Your column matches the target best, but your bias lets other vectors fire as well. How "
-        "strict it has to be depends on the vectors that you are given.",
-        "ffn-equation",
-        sign=lets_others_in,
-    ),
-    Mistake(
-        "threshold-too-high",
-        "Your column matches the target best, but your bias is so strict that the unit is silent "
-        "where it should fire. A unit fires only when its input is above 0.",
-        "ffn-equation",
-        sign=shuts_target_out,
-    ),
-    Mistake(
-        "row-not-scaled",
-        "Your row is `change` itself. A unit adds its row in proportion to its activation, and "
-        "your activation for the target is not 1.",
-        "ffn-equation",
-        sign=has_change_as_row,
-    ),
-    Mistake(
-        "threshold-misplaced",
-        "Your column matches the target best, but your bias is too strict for some inputs and too "
-        "lax for others. The gap that it must fall in depends on the length and the nearest other.",
-        "ffn-equation",
-        sign=misplaces_threshold,
-    ),
-    Mistake(
-        "column-prefers-another",
-        "One of the others matches your column at least as well as the target does, so no bias "
-        "could separate them. Among vectors of one length, which column does the target match "
-        "best?",
-        "ffn-unit",
-        sign=lambda case, unit: not prefers_target(case, unit),
-    ),
-    Mistake(
-        "row-wrongly-scaled",
-        "Your row lies along `change`, but has the wrong size or sign. The unit adds the row "
-        "times its activation for the target, and the bias is part of that activation.",
-        "ffn-equation",
-        sign=has_row_of_wrong_size,
-    ),
-    Mistake(
-        "row-points-elsewhere",
-        "Your row does not lie along `change`. A unit can only add a multiple of its row, and "
-        "its activation is one number.",
-        "ffn-equation",
-        sign=adds_something_else,
-    ),
-    Mistake(
-        "unit-out-of-order",
-        "Your one number is not in the middle. The order is the column, the bias and the row.",
-        "ffn-equation",
-        misshapen=has_bias_out_of_place,
-    ),
-    Mistake(
-        "bias-for-each-vector",
-        "Your bias holds several numbers. A unit has one threshold for all that it meets. A dot "
-        "product gives one number where `*` gives many, and of the others only the nearest "
-        "matters.",
-        "ffn-equation",
-        misshapen=lambda case, unit: unit["bias"].numel() != 1,
-    ),
-    Mistake(
-        "column-or-row-misshapen",
-        "Your column or your row is not a plain vector with an entry for each of the target's. "
-        "Despite their names, each has one axis.",
-        "ffn-equation",
-        misshapen=lambda case, unit: (
-            not unit["column"].shape == unit["row"].shape == case.arguments["target"].shape
-        ),
-    ),
-]
+)
 
 EXERCISE = Exercise(
     name="patch_unit",

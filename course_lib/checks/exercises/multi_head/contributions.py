@@ -10,18 +10,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Sign,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import name_tensors
 from course_lib.checks.engine.inputs import floats, normal, picture, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import (
     WIDTHS_ASSUMED,
@@ -147,14 +139,6 @@ def output_of(arguments: Mapping[str, Any]) -> Tensor:
     return results_of(build(arguments), arguments)["output"]
 
 
-def counts_the_bias(case: Case, results: Tensors) -> bool:
-    excess = total(case, results) - original_results(case)["output"]
-    _, heads, _, keys, _ = results["contributions"].shape
-    bias = case.arguments["parameters"]["output.bias"].expand_as(excess)
-    counts = (1, heads, keys, heads * keys)
-    return bool(bias.any()) and any(close(excess, count * bias, TOLERANCE) for count in counts)
-
-
 def fits_a_block_with(name: str, change: Answer) -> Sign:
     """A sign: the terms add up to the output of a block in which one parameter is changed."""
 
@@ -169,30 +153,6 @@ def fits_a_block_with(name: str, change: Answer) -> Sign:
     return sign
 
 
-def ignores_the_mask(case: Case, results: Tensors) -> bool:
-    unmasked = output_of({**case.arguments, "mask": None})
-    mask_matters = not close(unmasked, original_results(case)["output"], TOLERANCE)
-    return mask_matters and close(total(case, results), unmasked, TOLERANCE)
-
-
-def skips_the_value_layer(case: Case, results: Tensors) -> bool:
-    parameters = case.arguments["parameters"]
-    keys = {f"value.{kind}": parameters[f"key.{kind}"] for kind in ("weight", "bias")}
-    context = without_biases(value=torch.eye(len(parameters["output.bias"])))
-    blocks = ({**case.arguments, "parameters": parameters | each} for each in (keys, context))
-    return any(close(total(case, results), output_of(each), TOLERANCE) for each in blocks)
-
-
-def is_not_weighted(case: Case, results: Tensors) -> bool:
-    terms, weights = results["contributions"], original_results(case)["weights"].unsqueeze(-1)
-    weighted = {"contributions": terms * weights}
-    return not add_up_to_the_output(case, weighted)
-
-
-def carries_the_wrong_vectors(case: Case, results: Tensors) -> bool:
-    return not follow_the_weights(case, results) and bool(results["contributions"].any())
-
-
 def has_shape(*axes: str) -> Sign:
     """A sign: the terms have one of these shapes, spelt with a letter for each axis."""
 
@@ -204,101 +164,107 @@ def has_shape(*axes: str) -> Sign:
     return sign
 
 
+MISTAKES = Mistakes("multi-head-equation")
+
+
+@MISTAKES.sign("output-bias-counted", section="multi-head-module")
+def counts_the_bias(case: Case, results: Tensors) -> bool:
+    """Your terms include the output layer's bias. The block adds that once, after the heads have
+    been combined, so it belongs to no head and no key."""
+    excess = total(case, results) - original_results(case)["output"]
+    _, heads, _, keys, _ = results["contributions"].shape
+    bias = case.arguments["parameters"]["output.bias"].expand_as(excess)
+    counts = (1, heads, keys, heads * keys)
+    return bool(bias.any()) and any(close(excess, count * bias, TOLERANCE) for count in counts)
+
+
+MISTAKES.add(
+    "value-bias-left-out",
+    "Your values lack their bias. A value is all that the value layer gives.",
+    section="multi-head-module",
+    sign=fits_a_block_with("value.bias", torch.zeros_like),
+)
+MISTAKES.add(
+    "output-weight-transposed",
+    "You use the output layer's weight the wrong way round. `nn.Linear` stores the transpose of "
+    "the equation's matrix, with a row for each output and a column for each input.",
+    sign=fits_a_block_with("output.weight", torch.t),
+)
+
+
+@MISTAKES.sign("mask-ignored", section="multi-head-masks")
+def ignores_the_mask(case: Case, results: Tensors) -> bool:
+    """Your terms add up to the output that the block would give without the mask."""
+    unmasked = output_of({**case.arguments, "mask": None})
+    mask_matters = not close(unmasked, original_results(case)["output"], TOLERANCE)
+    return mask_matters and close(total(case, results), unmasked, TOLERANCE)
+
+
+MISTAKES.add(
+    "no-output-projection",
+    "Your terms are the weighted values as they leave the heads. What they add to the output has "
+    "been through the output layer's weight as well.",
+    sign=fits_a_block_with("output.weight", lambda weight: torch.eye(*weight.shape)),
+)
+
+
+@MISTAKES.sign("values-from-another-layer", section="multi-head-module", part="single")
+def skips_the_value_layer(case: Case, results: Tensors) -> bool:
+    """Your values do not come from the value layer: you use the keys, or the context as it is."""
+    parameters = case.arguments["parameters"]
+    keys = {f"value.{kind}": parameters[f"key.{kind}"] for kind in ("weight", "bias")}
+    context = without_biases(value=torch.eye(len(parameters["output.bias"])))
+    blocks = ({**case.arguments, "parameters": parameters | each} for each in (keys, context))
+    return any(close(total(case, results), output_of(each), TOLERANCE) for each in blocks)
+
+
+@MISTAKES.sign("not-weighted")
+def is_not_weighted(case: Case, results: Tensors) -> bool:
+    """You leave out the attention weights. A key adds only as much of its value as the query's
+    weight for it allows."""
+    terms, weights = results["contributions"], original_results(case)["weights"].unsqueeze(-1)
+    weighted = {"contributions": terms * weights}
+    return not add_up_to_the_output(case, weighted)
+
+
+@MISTAKES.sign("one-head-weights", part="several")
 def follows_one_head(case: Case, results: Tensors) -> bool:
+    """Every head's terms follow the attention weights of one and the same head. Each has a table of
+    its own."""
     tables = original_results(case)["weights"].unsqueeze(-1).split(1, dim=1)
     follows_one = any(in_proportion(results["contributions"], each) for each in tables)
     return follows_one and bool(follow_the_weights(case, results))
 
 
-MISTAKES = [
-    Mistake(
-        "output-bias-counted",
-        "Your terms include the output layer's bias. The block adds that once, after the heads "
-        "have been combined, so it belongs to no head and no key.",
-        "multi-head-module",
-        sign=counts_the_bias,
-    ),
-    Mistake(
-        "value-bias-left-out",
-        "Your values lack their bias. A value is all that the value layer gives.",
-        "multi-head-module",
-        sign=fits_a_block_with("value.bias", torch.zeros_like),
-    ),
-    Mistake(
-        "output-weight-transposed",
-        "You use the output layer's weight the wrong way round. `nn.Linear` stores the transpose "
-        "of the equation's matrix, with a row for each output and a column for each input.",
-        "multi-head-equation",
-        sign=fits_a_block_with("output.weight", torch.t),
-    ),
-    Mistake(
-        "mask-ignored",
-        "Your terms add up to the output that the block would give without the mask.",
-        "multi-head-masks",
-        sign=ignores_the_mask,
-    ),
-    Mistake(
-        "no-output-projection",
-        "Your terms are the weighted values as they leave the heads. What they add to the output "
-        "has been through the output layer's weight as well.",
-        "multi-head-equation",
-        sign=fits_a_block_with("output.weight", lambda weight: torch.eye(*weight.shape)),
-    ),
-    Mistake(
-        "values-from-another-layer",
-        "Your values do not come from the value layer: you use the keys, or the context as it is.",
-        "multi-head-module",
-        sign=skips_the_value_layer,
-        part="single",
-    ),
-    Mistake(
-        "not-weighted",
-        "You leave out the attention weights. A key adds only as much of its value as the query's "
-        "weight for it allows.",
-        "multi-head-equation",
-        sign=is_not_weighted,
-    ),
-    Mistake(
-        "one-head-weights",
-        "Every head's terms follow the attention weights of one and the same head. Each has a "
-        "table of its own.",
-        "multi-head-equation",
-        sign=follows_one_head,
-        part="several",
-    ),
-    Mistake(
-        "wrong-slice",
-        "One head works. With several, a head's values are cut from the wrong places, or meet the "
-        "wrong part of the output layer's weight. Each head has one unbroken slice of that layer's "
-        "inputs.",
-        "multi-head-split",
-        sign=carries_the_wrong_vectors,
-        part="several",
-    ),
-    Mistake(
-        "axis-lost",
-        "Your terms have no axis for the keys or for the heads, as after a sum or a `cat`. Each "
-        "term should be kept apart.",
-        "multi-head-equation",
-        misshapen=has_shape("bhqd", "bqkd", "bqd"),
-    ),
-    Mistake(
-        "axes-misplaced",
-        "Your axes are in another order. It should be batch, heads, queries, keys, and then the "
-        "vector.",
-        "multi-head-split",
-        misshapen=has_shape("bhkqd", "bqhkd", "bqkhd", "hbqkd"),
-    ),
-    WIDTHS_ASSUMED,
-    Mistake(
-        "rows-for-columns",
-        "One head works, but with several your slice of the output layer's weight does not fit the "
-        "values. The heads lie along that layer's inputs, which are its weight's columns.",
-        "multi-head-equation",
-        error="shapes cannot be multiplied",
-        part="several",
-    ),
-]
+@MISTAKES.sign("wrong-slice", section="multi-head-split", part="several")
+def carries_the_wrong_vectors(case: Case, results: Tensors) -> bool:
+    """One head works. With several, a head's values are cut from the wrong places, or meet the
+    wrong part of the output layer's weight. Each head has one unbroken slice of that layer's
+    inputs."""
+    return not follow_the_weights(case, results) and bool(results["contributions"].any())
+
+
+MISTAKES.add(
+    "axis-lost",
+    "Your terms have no axis for the keys or for the heads, as after a sum or a `cat`. Each term "
+    "should be kept apart.",
+    misshapen=has_shape("bhqd", "bqkd", "bqd"),
+)
+MISTAKES.add(
+    "axes-misplaced",
+    "Your axes are in another order. It should be batch, heads, queries, keys, and then the "
+    "vector.",
+    section="multi-head-split",
+    misshapen=has_shape("bhkqd", "bqhkd", "bqkhd", "hbqkd"),
+)
+MISTAKES.append(WIDTHS_ASSUMED)
+MISTAKES.add(
+    "rows-for-columns",
+    "One head works, but with several your slice of the output layer's weight does not fit the "
+    "values. The heads lie along that layer's inputs, which are its weight's columns.",
+    error="shapes cannot be multiplied",
+    part="several",
+)
 
 EXERCISE = Exercise(
     name="head_contributions",

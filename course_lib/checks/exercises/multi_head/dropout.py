@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.exercise import Case, Failure, Results, Tensors
 from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import build, results_of, without_biases
 from course_lib.model import split_heads
@@ -93,15 +94,36 @@ def drops_weights(case: Case, results: Results) -> Failure | None:
     return None
 
 
+MISTAKES = Mistakes("residual-dropout")
+
+
+@MISTAKES.sign("dropout-in-evaluation")
 def is_random_in_evaluation(case: Case, results: Results) -> bool:
+    """Your module is still random in evaluation mode, so the same sentence would be translated
+    differently each time. A dropout function does not know which mode your module is in unless you
+    tell it."""
     return AGAIN in results and not case.arguments.get("training")
 
 
+@MISTAKES.sign("dropout-unused", section="multi-head-module")
 def drops_nothing(case: Case, results: Results) -> bool:
+    """In training mode nothing is dropped, although the constructor was given a rate. If you do
+    apply dropout, check that its result is what blends the values."""
     return bool(case.context) and close(results["output"], case.context["output"], 1e-4)
 
 
+@MISTAKES.sign("modes-swapped")
+def has_the_wrong_mode(case: Case, results: Results) -> bool:
+    """You drop weights in evaluation mode and not in training mode. It should be the other way
+    round."""
+    # Either half alone is an earlier mistake.
+    return is_random_in_evaluation(case, results) or drops_nothing(case, results)
+
+
+@MISTAKES.sign("dropout-misplaced", section="multi-head-module")
 def drops_something_else(case: Case, results: Results) -> bool:
+    """You drop single numbers of the values or of the output. This block's dropout acts on the
+    attention weights, so a query loses the whole of a key's value or none of it."""
     if not case.context:
         return False
     first, second = factors(case, results)
@@ -109,84 +131,34 @@ def drops_something_else(case: Case, results: Results) -> bool:
     return close(both, (both != 0) / (1 - rate), 1e-3) and not close(first, second, 1e-3)
 
 
+@MISTAKES.sign("survivors-not-scaled")
 def forgets_to_scale(case: Case, results: Results) -> bool:
+    """You drop weights and leave the others as they were. The output is then smaller on average in
+    training than in evaluation."""
     if not case.context:
         return False
     first, _ = factors(case, results)
     return close(first, (first != 0).float(), 1e-3) and bool(first.any() and not first.all())
 
 
+@MISTAKES.sign("dropped-weights-returned", section="multi-head-module")
 def returns_dropped_weights(case: Case, results: Results) -> bool:
+    """You return the weights after dropout. PyTorch's own module has that convention, but ours
+    returns them as the softmax gave them, so that they always add up to 1."""
     if not case.context:
         return False
     weights, rate = results["weights"], case.arguments["dropout"]
     return close(weights, case.context["weights"] * (weights != 0) / (1 - rate), 1e-3)
 
 
+@MISTAKES.sign("another-rate")
 def drops_at_another_rate(case: Case, results: Results) -> bool:
-    """Some weights are dropped, and the others share a factor that is not the one asked for."""
+    """You drop weights at another rate than the one that the constructor was given, or scale the
+    others to suit another. `dropout` is the chance that a weight is dropped."""
+    # Some weights are dropped, and the others share a factor that is not the one asked for.
     if not case.context:
         return AGAIN in results and case.part == "dropout" and "dropout" not in case.arguments
     first, _ = factors(case, results)
     kept, wanted = first[first != 0], 1 / (1 - case.arguments["dropout"])
     is_dropout = 0 < len(kept) < first.numel() and kept.max() - kept.min() < 1e-2
     return bool(is_dropout and abs(kept.mean() - wanted) > 1e-2)
-
-
-def has_the_wrong_mode(case: Case, results: Results) -> bool:
-    """Either half alone is an earlier mistake."""
-    return is_random_in_evaluation(case, results) or drops_nothing(case, results)
-
-
-MISTAKES = [
-    Mistake(
-        "dropout-in-evaluation",
-        "Your module is still random in evaluation mode, so the same sentence would be translated "
-        "differently each time. A dropout function does not know which mode your module is in "
-        "unless you tell it.",
-        "residual-dropout",
-        sign=is_random_in_evaluation,
-    ),
-    Mistake(
-        "dropout-unused",
-        "In training mode nothing is dropped, although the constructor was given a rate. If you "
-        "do apply dropout, check that its result is what blends the values.",
-        "multi-head-module",
-        sign=drops_nothing,
-    ),
-    Mistake(
-        "modes-swapped",
-        "You drop weights in evaluation mode and not in training mode. It should be the other way "
-        "round.",
-        "residual-dropout",
-        sign=has_the_wrong_mode,
-    ),
-    Mistake(
-        "dropout-misplaced",
-        "You drop single numbers of the values or of the output. This block's dropout acts on the "
-        "attention weights, so a query loses the whole of a key's value or none of it.",
-        "multi-head-module",
-        sign=drops_something_else,
-    ),
-    Mistake(
-        "survivors-not-scaled",
-        "You drop weights and leave the others as they were. The output is then smaller on "
-        "average in training than in evaluation.",
-        "residual-dropout",
-        sign=forgets_to_scale,
-    ),
-    Mistake(
-        "dropped-weights-returned",
-        "You return the weights after dropout. PyTorch's own module has that convention, but "
-        "ours returns them as the softmax gave them, so that they always add up to 1.",
-        "multi-head-module",
-        sign=returns_dropped_weights,
-    ),
-    Mistake(
-        "another-rate",
-        "You drop weights at another rate than the one that the constructor was given, or scale "
-        "the others to suit another. `dropout` is the chance that a weight is dropped.",
-        "residual-dropout",
-        sign=drops_at_another_rate,
-    ),
-]

@@ -12,9 +12,10 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.draws import unnoticed_draws
-from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Results, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Results, Tensors
 from course_lib.checks.engine.forms import WrongForm, kind_of
 from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.multi_head.blocks import blank_block, build, results_of, widths
 from course_lib.model import MultiHeadAttention
@@ -113,8 +114,54 @@ def is_carried_over(case: Case, results: Results, name: str) -> bool:
     return bool(from_the_old(case, results, name).sum() >= most)
 
 
+MISTAKES = Mistakes("multi-head-module")
+MISTAKES.add(
+    "own-class-used",
+    "In the notebook, `MultiHeadAttention` is your class from exercise 3, which cannot be given "
+    "widths. The library's class is `course_lib.MultiHeadAttention`.",
+    error=r"MultiHeadAttention.__init__\(\) got an unexpected keyword argument 'd_[kv]'",
+)
+MISTAKES.add(
+    "old-block-changed",
+    "You alter the block that you were given, which its model is still using. A second name for a "
+    "module, or for one of its tensors, is not a copy.",
+    section="stack-sharing",
+    sign=lambda case, results: case.part == "separate" and not results["intact"],
+)
+MISTAKES.add(
+    "memory-shared",
+    "A parameter of the new block shares its memory with the old block, so training one would "
+    "change the other. Assigning a tensor, or a slice of it, does not copy it.",
+    section="stack-sharing",
+    sign=lambda case, results: case.part == "separate" and results["shared"],
+)
+MISTAKES.add(
+    "nothing-copied",
+    "None of the old block's numbers has reached the new one. Check that you write to the new "
+    "block's own parameters, and not to a copy or to a dictionary that is then thrown away.",
+    section="stack-sharing",
+    sign=lambda case, results: (
+        not any(from_the_old(case, results, name).any() for name in parameters_in(results))
+    ),
+)
+
+
+@MISTAKES.sign("layers-mixed-up")
+def mixes_up_layers(case: Case, results: Results) -> bool:
+    """One of your new layers is filled from another layer of the old block. Look for a line that
+    was copied and not changed."""
+    old = case.arguments["parameters"]
+    return any(
+        torch.isin(results[name], old[other]).any() and not from_the_old(case, results, name).any()
+        for name, other in permutations(old, 2)
+    )
+
+
+@MISTAKES.sign("bias-not-copied")
 def leaves_a_bias_behind(case: Case, results: Results) -> bool:
-    """A layer has its old weights, and a bias of zeros or one that a new layer could start with."""
+    """You carry a layer's weight over and leave its bias behind. The equations leave the biases
+    out, but every layer has one."""
+    # A layer has its old weights, and a bias of zeros or one that a new layer could start with.
     return any(
         is_carried_over(case, results, f"{layer}.weight")
         and not from_the_old(case, results, f"{layer}.bias").any()
@@ -123,16 +170,11 @@ def leaves_a_bias_behind(case: Case, results: Results) -> bool:
     )
 
 
-def mixes_up_layers(case: Case, results: Results) -> bool:
-    old = case.arguments["parameters"]
-    return any(
-        torch.isin(results[name], old[other]).any() and not from_the_old(case, results, name).any()
-        for name, other in permutations(old, 2)
-    )
-
-
+@MISTAKES.sign("weight-not-copied")
 def leaves_a_weight_behind(case: Case, results: Results) -> bool:
-    """A weight has none of the old numbers, and looks newly drawn."""
+    """One of your new layers still has the random weight that it was made with. All four have to be
+    carried over."""
+    # A weight has none of the old numbers, and looks newly drawn.
     return any(
         not from_the_old(case, results, name).any()
         and results[name].abs().max() <= (6 / results[name].size(1)) ** 0.5
@@ -142,62 +184,8 @@ def leaves_a_weight_behind(case: Case, results: Results) -> bool:
     )
 
 
-MISTAKES = [
-    Mistake(
-        "own-class-used",
-        "In the notebook, `MultiHeadAttention` is your class from exercise 3, which cannot be "
-        "given widths. The library's class is `course_lib.MultiHeadAttention`.",
-        "multi-head-module",
-        error=r"MultiHeadAttention.__init__\(\) got an unexpected keyword argument 'd_[kv]'",
-    ),
-    Mistake(
-        "old-block-changed",
-        "You alter the block that you were given, which its model is still using. A second name "
-        "for a module, or for one of its tensors, is not a copy.",
-        "stack-sharing",
-        sign=lambda case, results: case.part == "separate" and not results["intact"],
-    ),
-    Mistake(
-        "memory-shared",
-        "A parameter of the new block shares its memory with the old block, so training one "
-        "would change the other. Assigning a tensor, or a slice of it, does not copy it.",
-        "stack-sharing",
-        sign=lambda case, results: case.part == "separate" and results["shared"],
-    ),
-    Mistake(
-        "nothing-copied",
-        "None of the old block's numbers has reached the new one. Check that you write to the new "
-        "block's own parameters, and not to a copy or to a dictionary that is then thrown away.",
-        "stack-sharing",
-        sign=lambda case, results: (
-            not any(from_the_old(case, results, name).any() for name in parameters_in(results))
-        ),
-    ),
-    Mistake(
-        "layers-mixed-up",
-        "One of your new layers is filled from another layer of the old block. Look for a line "
-        "that was copied and not changed.",
-        "multi-head-module",
-        sign=mixes_up_layers,
-    ),
-    Mistake(
-        "bias-not-copied",
-        "You carry a layer's weight over and leave its bias behind. The equations leave the "
-        "biases out, but every layer has one.",
-        "multi-head-module",
-        sign=leaves_a_bias_behind,
-    ),
-    Mistake(
-        "weight-not-copied",
-        "One of your new layers still has the random weight that it was made with. All four have "
-        "to be carried over.",
-        "multi-head-module",
-        sign=leaves_a_weight_behind,
-    ),
-    Mistake(
-        "not-a-block",
-        "You return the parameters, and not a block that holds them.",
-        "multi-head-module",
-        error=r"returned a value of type (Ordered)?[Dd]ict",
-    ),
-]
+MISTAKES.add(
+    "not-a-block",
+    "You return the parameters, and not a block that holds them.",
+    error=r"returned a value of type (Ordered)?[Dd]ict",
+)

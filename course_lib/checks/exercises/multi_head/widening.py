@@ -8,16 +8,9 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Results,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Results, Tensors
 from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.probe import gradients
 from course_lib.checks.exercises.attention.scores import differs_by_a_factor
 from course_lib.checks.exercises.multi_head import surgery
@@ -100,8 +93,14 @@ def grown_pairs(case: Case, results: Results) -> list[tuple[str, str]]:
     return [x for x in PAIRS.values() if len(results[f"{x[0]}.bias"]) > len(old[f"{x[0]}.bias"])]
 
 
+MISTAKES = Mistakes("multi-head-equation")
+
+
+@MISTAKES.sign("added-at-the-end", section="multi-head-split")
 def adds_at_the_end(case: Case, results: Results) -> bool:
-    """The old rows of a layer that grew, perhaps multiplied by a number, all come first."""
+    """You put all the new rows after the old ones. The split then cuts in different places, so head
+    0 gets rows that belonged to head 1. Each head's own slice has to grow."""
+    # The old rows of a layer that grew, perhaps multiplied by a number, all come first.
     for layer, _ in grown_pairs(case, results):
         old = case.arguments["parameters"][f"{layer}.weight"]
         front = results[f"{layer}.weight"][: len(old)]
@@ -110,7 +109,20 @@ def adds_at_the_end(case: Case, results: Results) -> bool:
     return False
 
 
+@MISTAKES.sign("scale-changed", section="attention-scale")
+def changes_the_scale(case: Case, results: Results) -> bool:
+    """Each head prefers the same keys as before, but more sharply or less: your scores are the old
+    ones times a constant. Look for the place where d_k itself enters the equation."""
+    # The logarithm of a softmax is its scores, less a constant for each row.
+    both = results_of(surgery.new_block(results), case.context), original_results(case)
+    logarithms = [each["weights"].log() for each in both]
+    return differs_by_a_factor(*(each - each.mean(-1, keepdim=True) for each in logarithms))
+
+
+@MISTAKES.sign("new-coordinates-speak")
 def new_coordinates_speak(case: Case, results: Results) -> bool:
+    """Your new coordinates have weights that are not 0 in both layers that they touch, so they add
+    something of their own to the scores or the output."""
     return any(
         by_coordinate(results, pair).all()
         and any(surgery.is_carried_over(case, results, f"{layer}.weight") for layer in pair)
@@ -118,118 +130,67 @@ def new_coordinates_speak(case: Case, results: Results) -> bool:
     )
 
 
-def changes_the_scale(case: Case, results: Results) -> bool:
-    """The logarithm of a softmax is its scores, less a constant for each row."""
-    both = results_of(surgery.new_block(results), case.context), original_results(case)
-    logarithms = [each["weights"].log() for each in both]
-    return differs_by_a_factor(*(each - each.mean(-1, keepdim=True) for each in logarithms))
-
-
+@MISTAKES.sign("bias-not-scaled", section="multi-head-module")
 def scales_weight_without_bias(case: Case, results: Results) -> bool:
+    """You alter the query layer's weight and keep its bias as it was. A query is the sum of the two
+    parts, so its direction changes as well as its size."""
     old = case.arguments["parameters"]
     kept = {name: torch.isin(old[name], results[name]).all() for name in old}
     return bool(kept["query.bias"] and kept["key.weight"] and not kept["query.weight"])
 
 
+MISTAKES.add(
+    "new-coordinates-stuck",
+    "The block computes the same, but it can never use its new room. Each new coordinate enters as "
+    "a product of two factors, and the gradient of each factor is in proportion to the other. With "
+    "the weights of both at 0, neither moves.",
+    sign=lambda case, results: case.part == "learns" and bool(stuck_in(case, results)),
+)
+MISTAKES.add(
+    "new-coordinates-are-twins",
+    "Two coordinates of a head start out alike in all that affects the output. They will get "
+    "identical gradients at every step, so they can never learn different things. Heads start from "
+    "different random parameters for the same reason.",
+    sign=lambda case, results: case.part == "learns" and bool(twins_in(case, results)),
+)
+MISTAKES.extend(surgery.MISTAKES)
+
+
+@MISTAKES.sign("new-biases-speak", section="multi-head-module")
 def new_biases_speak(case: Case, results: Results) -> bool:
-    """A coordinate has no weights in one layer, but a bias there, and weights in the other."""
+    """A new coordinate has weights of 0 in the query or value layer, but a bias that is not. The
+    bias alone is enough to add something to the scores or the output."""
+    # A coordinate has no weights in one layer, but a bias there, and weights in the other.
     return any(
         (~results[f"{one}.weight"].any(1) & (results[f"{one}.bias"] != 0) & other.any(1)).any()
         for one, other in [("query", results["key.weight"]), ("value", results["output.weight"].T)]
     )
 
 
+@MISTAKES.sign("columns-added-at-the-end", section="multi-head-split")
 def adds_columns_at_the_end(case: Case, results: Results) -> bool:
+    """You put all the output layer's new columns after the old ones. Its columns have to line up
+    with the value layer's rows, head by head."""
     old, new = case.arguments["parameters"]["output.weight"], results["output.weight"]
     return new.shape != old.shape and torch.equal(new[:, : old.size(1)], old)
 
 
+@MISTAKES.sign("values-scaled", section="attention-scale")
 def scales_the_values(case: Case, results: Results) -> bool:
+    """What your heads add is the old output times a constant. The equation divides only the scores
+    by a width, so wider values need no correction."""
     bias = case.arguments["parameters"]["output.bias"]
     both = results_of(surgery.new_block(results), case.context), original_results(case)
     return differs_by_a_factor(*(each["output"] - bias for each in both))
 
 
+@MISTAKES.misshapen("widths-not-passed", section="multi-head-module")
 def has_other_widths(case: Case, results: Results) -> bool:
+    """The new block does not have the widths that were asked for. Give it both `d_k` and `d_v`,
+    each under its own name."""
     rows = [results[x].numel() for x in ("query.bias", "value.bias") if x in results]
     return rows != [case.arguments["heads"] * case.arguments[x] for x in ("d_k", "d_v")]
 
-
-MISTAKES = [
-    Mistake(
-        "added-at-the-end",
-        "You put all the new rows after the old ones. The split then cuts in different places, "
-        "so head 0 gets rows that belonged to head 1. Each head's own slice has to grow.",
-        "multi-head-split",
-        sign=adds_at_the_end,
-    ),
-    Mistake(
-        "scale-changed",
-        "Each head prefers the same keys as before, but more sharply or less: your scores are the "
-        "old ones times a constant. Look for the place where d_k itself enters the equation.",
-        "attention-scale",
-        sign=changes_the_scale,
-    ),
-    Mistake(
-        "new-coordinates-speak",
-        "Your new coordinates have weights that are not 0 in both layers that they touch, so they "
-        "add something of their own to the scores or the output.",
-        "multi-head-equation",
-        sign=new_coordinates_speak,
-    ),
-    Mistake(
-        "bias-not-scaled",
-        "You alter the query layer's weight and keep its bias as it was. A query is the sum of "
-        "the two parts, so its direction changes as well as its size.",
-        "multi-head-module",
-        sign=scales_weight_without_bias,
-    ),
-    Mistake(
-        "new-coordinates-stuck",
-        "The block computes the same, but it can never use its new room. Each new coordinate "
-        "enters as a product of two factors, and the gradient of each factor is in proportion to "
-        "the other. With the weights of both at 0, neither moves.",
-        "multi-head-equation",
-        sign=lambda case, results: case.part == "learns" and bool(stuck_in(case, results)),
-    ),
-    Mistake(
-        "new-coordinates-are-twins",
-        "Two coordinates of a head start out alike in all that affects the output. They will get "
-        "identical gradients at every step, so they can never learn different things. Heads start "
-        "from different random parameters for the same reason.",
-        "multi-head-equation",
-        sign=lambda case, results: case.part == "learns" and bool(twins_in(case, results)),
-    ),
-    *surgery.MISTAKES,
-    Mistake(
-        "new-biases-speak",
-        "A new coordinate has weights of 0 in the query or value layer, but a bias that is not. "
-        "The bias alone is enough to add something to the scores or the output.",
-        "multi-head-module",
-        sign=new_biases_speak,
-    ),
-    Mistake(
-        "columns-added-at-the-end",
-        "You put all the output layer's new columns after the old ones. Its columns have to line "
-        "up with the value layer's rows, head by head.",
-        "multi-head-split",
-        sign=adds_columns_at_the_end,
-    ),
-    Mistake(
-        "values-scaled",
-        "What your heads add is the old output times a constant. The equation divides only the "
-        "scores by a width, so wider values need no correction.",
-        "attention-scale",
-        sign=scales_the_values,
-    ),
-    Mistake(
-        "widths-not-passed",
-        "The new block does not have the widths that were asked for. Give it both `d_k` and `d_v`, "
-        "each under its own name.",
-        "multi-head-module",
-        misshapen=has_other_widths,
-    ),
-]
 
 EXERCISE = Exercise(
     name="widen_heads",

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, name_tensors
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import construct, structure, structure_mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.positions import table as tables
@@ -106,8 +107,147 @@ def adding_up(make_table: Answer) -> Answer:
     return partial(Variant, join=lambda x, _: x + make_table(*x.shape[1:]).to(x))
 
 
+MISTAKES = Mistakes("positions-mistakes")
+MISTAKES.extend(
+    each for each in structure_mistakes("positions-mistakes") if each.name != "plain-list"
+)
+MISTAKES.extend(
+    each.adapted(adding_up)
+    for each in tables.MISTAKES
+    if not (each.sign or each.part) and each.name not in ("batch-axis", "double-precision")
+)
+MISTAKES.add(
+    "table-is-a-parameter",
+    "Your module has a parameter. The sinusoids are fixed, so an optimiser should never be given "
+    "them, and the translator has no trained values to load into them.",
+    sign=lambda case, results: bool(results.get("parameter shapes")),
+)
+MISTAKES.add(
+    "never-added",
+    "You return x as it came, so the model would know nothing of order. If you do compute the sum, "
+    "check that it is what you return.",
+    models=joining(lambda x, table: x),
+)
+MISTAKES.add(
+    "codes-alone",
+    "You return the codes without x. The layers above would know where each token stands, but not "
+    "which token it is.",
+    models=joining(
+        lambda x, table: table[: x.size(1)],
+        lambda x, table: table[None, : x.size(1)],
+        lambda x, table: table[: x.size(1)].expand_as(x),
+    ),
+)
+MISTAKES.add(
+    "indexed-by-batch",
+    "You take as many rows of the table as there are sentences. That suits the convention with the "
+    "length first. Here the batch is first, so the codes do not follow the tokens.",
+    models=joining(
+        lambda x, table: x + table[: x.size(0), None],
+        lambda x, table: x + table[: x.size(0)],
+        lambda x, table: x + table[None, : x.size(0)],
+    ),
+)
+MISTAKES.add(
+    "one-row",
+    "You add one row of the table to every token, so all the positions look alike. An index picks "
+    "a single row, and you need all the rows before it.",
+    models=joining(
+        lambda x, table: x + table[x.size(1)], lambda x, table: x + table[x.size(1) - 1]
+    ),
+)
+MISTAKES.add(
+    "scaled-again",
+    "You multiply by √d_model. Some toolkits do that here, but ours has already done it in "
+    "`TokenEmbedding`, so the factor would be applied twice.",
+    section="positions-scale",
+    models=joining(
+        lambda x, table: added(x * x.size(-1) ** 0.5, table),
+        lambda x, table: added(x, table) * x.size(-1) ** 0.5,
+    ),
+)
+MISTAKES.add(
+    "codes-concatenated",
+    "You put the code beside the embedding, which doubles the width. It should be added: there is "
+    "room in one vector for both.",
+    section="positions-adding",
+    models=joining(lambda x, table: torch.cat([x, table[: x.size(1)].expand_as(x)], dim=-1)),
+)
+MISTAKES.add(
+    "codes-along-the-batch",
+    "Your table's new axis is in the middle, so its rows meet the sentences and not the tokens. "
+    "That suits the convention with the length first.",
+    models=joining(lambda x, table: x + table[: x.size(1), None]),
+)
+MISTAKES.add(
+    "not-added",
+    "You multiply x by the codes, or subtract them. They should be added.",
+    section="positions-adding",
+    models=joining(lambda x, table: x * table[: x.size(1)], lambda x, table: added(x, -table)),
+)
+MISTAKES.add(
+    "rows-counted-from-the-width",
+    "You take as many rows of the table as a vector has entries. The length is axis 1 of x, and "
+    "not its last.",
+    models=joining(lambda x, table: x + table[: x.size(2)]),
+)
+MISTAKES.add(
+    "rows-miscounted",
+    "You take one row of the table too few or too many. A slice leaves out its end, so it should "
+    "stop at the length itself.",
+    models=joining(
+        lambda x, table: x + table[: x.size(1) - 1],
+        lambda x, table: x + table[: x.size(1) + 1],
+        lambda x, table: x + table[1 : x.size(1)],
+    ),
+)
+MISTAKES.add(
+    "last-rows",
+    "You take the last rows of the table. The first token stands at position 0, however long the "
+    "table is.",
+    models=joining(
+        *(
+            lambda x, table, end=end: x + table[end - x.size(1) : end]
+            for end in (LONGEST, LONGEST + 1)
+        )
+    ),
+)
+MISTAKES.add(
+    "table-not-cut",
+    "You add the whole stored table, or cut it along the wrong axis. It has rows for the longest "
+    "input, and each call needs only as many as x has tokens.",
+    error=r"tensor a \(\d\) must match the size of tensor b \(\d{3,}\) .* dimension 1",
+    part="sum",
+)
+MISTAKES.add(
+    "sizes-swapped",
+    "Your table has a column for each position. It should have a row for each, and d_model "
+    "columns.",
+    models=joining(lambda x, table: x + sinusoidal_positions(x.size(2), x.size(1))),
+    error=r"size of tensor b \(\d{3,}\) .* dimension 2",
+    part="sum",
+)
+MISTAKES.add(
+    "table-too-short",
+    "Your stored table has too few rows. An input can have 1,000 tokens.",
+    error=rf"tensor [ab] \({LONGEST}\)",
+    part="sizes",
+)
+MISTAKES.add(
+    "first-table-kept",
+    "You keep the table that you made for an earlier input, and its length does not fit this one. "
+    "The length can change from call to call.",
+    error=r"^RuntimeError: The size of tensor a .* dimension 1",
+    sign=lambda case, results: EARLIER in case.arguments,
+    part="sizes",
+)
+
+
+@MISTAKES.sign("dropout-included", section="residual-dropout")
 def drops_entries(case: Case, results: Results) -> bool:
-    """Dropout zeroes some entries and multiplies all the others by one number above 1."""
+    """You apply dropout to the sum. Some toolkits do that here, but our model does it just after
+    this module, so it would happen twice."""
+    # Dropout zeroes some entries and multiplies all the others by one number above 1.
     if "output" not in results:
         return False
     x, output = case.arguments["x"], results["output"]
@@ -118,197 +258,39 @@ def drops_entries(case: Case, results: Results) -> bool:
     return bool(ratios.numel() and ratios.min() > 1.001 and ratios.max() < ratios.min() * 1.001)
 
 
+MISTAKES.add(
+    "sum-detached",
+    "No gradient gets back through your sum, so the embeddings below it would never learn. The "
+    "table is fixed, but x is not.",
+    section="positions-embedding",
+    error=NO_GRADIENT,
+)
+MISTAKES.add(
+    "table-left-behind",
+    "The module and x have moved to another device, and your table, or something that you make it "
+    "from, is still on the CPU. `module.to` moves only parameters and buffers, and a new tensor "
+    "starts on the CPU.",
+    error=MIXED_DEVICES,
+)
+MISTAKES.add(
+    "table-stays-float32",
+    "Your table stays in float32, and adding it turns a half-precision x into float32 too, which "
+    "the next layer would refuse. The table has to follow the dtype as well.",
+    models=joining(lambda x, table: added(x, sinusoidal_positions(*table.shape).to(x.device))),
+)
+
+
+@MISTAKES.sign("angles-in-half-precision", section="training-precision")
 def drifts_in_bfloat16(case: Case, results: Results) -> bool:
+    """In bfloat16 your first codes are right and your later ones are not, as happens when the
+    positions, speeds or angles are held in that dtype. It cannot even tell 256 from 257. Only sines
+    and cosines can stand the rounding, and `module.to` rounds buffers too."""
     x = case.arguments.get("x")
     if x is None or x.dtype != torch.bfloat16:
         return False
     early = SinusoidalPositions(x.size(-1))(x[:, :8])
     return close(results["output"][:, :8], early, case.tolerance)
 
-
-MISTAKES = [
-    *(each for each in structure_mistakes("positions-mistakes") if each.name != "plain-list"),
-    *(
-        each.adapted(adding_up)
-        for each in tables.MISTAKES
-        if not (each.sign or each.part) and each.name not in ("batch-axis", "double-precision")
-    ),
-    Mistake(
-        "table-is-a-parameter",
-        "Your module has a parameter. The sinusoids are fixed, so an optimiser should never be "
-        "given them, and the translator has no trained values to load into them.",
-        "positions-mistakes",
-        sign=lambda case, results: bool(results.get("parameter shapes")),
-    ),
-    Mistake(
-        "never-added",
-        "You return x as it came, so the model would know nothing of order. If you do compute "
-        "the sum, check that it is what you return.",
-        "positions-mistakes",
-        models=joining(lambda x, table: x),
-    ),
-    Mistake(
-        "codes-alone",
-        "You return the codes without x. The layers above would know where each token stands, "
-        "but not which token it is.",
-        "positions-mistakes",
-        models=joining(
-            lambda x, table: table[: x.size(1)],
-            lambda x, table: table[None, : x.size(1)],
-            lambda x, table: table[: x.size(1)].expand_as(x),
-        ),
-    ),
-    Mistake(
-        "indexed-by-batch",
-        "You take as many rows of the table as there are sentences. That suits the convention "
-        "with the length first. Here the batch is first, so the codes do not follow the tokens.",
-        "positions-mistakes",
-        models=joining(
-            lambda x, table: x + table[: x.size(0), None],
-            lambda x, table: x + table[: x.size(0)],
-            lambda x, table: x + table[None, : x.size(0)],
-        ),
-    ),
-    Mistake(
-        "one-row",
-        "You add one row of the table to every token, so all the positions look alike. An index "
-        "picks a single row, and you need all the rows before it.",
-        "positions-mistakes",
-        models=joining(
-            lambda x, table: x + table[x.size(1)], lambda x, table: x + table[x.size(1) - 1]
-        ),
-    ),
-    Mistake(
-        "scaled-again",
-        "You multiply by √d_model. Some toolkits do that here, but ours has already done it in "
-        "`TokenEmbedding`, so the factor would be applied twice.",
-        "positions-scale",
-        models=joining(
-            lambda x, table: added(x * x.size(-1) ** 0.5, table),
-            lambda x, table: added(x, table) * x.size(-1) ** 0.5,
-        ),
-    ),
-    Mistake(
-        "codes-concatenated",
-        "You put the code beside the embedding, which doubles the width. It should be added: "
-        "there is room in one vector for both.",
-        "positions-adding",
-        models=joining(lambda x, table: torch.cat([x, table[: x.size(1)].expand_as(x)], dim=-1)),
-    ),
-    Mistake(
-        "codes-along-the-batch",
-        "Your table's new axis is in the middle, so its rows meet the sentences and not the "
-        "tokens. That suits the convention with the length first.",
-        "positions-mistakes",
-        models=joining(lambda x, table: x + table[: x.size(1), None]),
-    ),
-    Mistake(
-        "not-added",
-        "You multiply x by the codes, or subtract them. They should be added.",
-        "positions-adding",
-        models=joining(lambda x, table: x * table[: x.size(1)], lambda x, table: added(x, -table)),
-    ),
-    Mistake(
-        "rows-counted-from-the-width",
-        "You take as many rows of the table as a vector has entries. The length is axis 1 of x, "
-        "and not its last.",
-        "positions-mistakes",
-        models=joining(lambda x, table: x + table[: x.size(2)]),
-    ),
-    Mistake(
-        "rows-miscounted",
-        "You take one row of the table too few or too many. A slice leaves out its end, so it "
-        "should stop at the length itself.",
-        "positions-mistakes",
-        models=joining(
-            lambda x, table: x + table[: x.size(1) - 1],
-            lambda x, table: x + table[: x.size(1) + 1],
-            lambda x, table: x + table[1 : x.size(1)],
-        ),
-    ),
-    Mistake(
-        "last-rows",
-        "You take the last rows of the table. The first token stands at position 0, however long "
-        "the table is.",
-        "positions-mistakes",
-        models=joining(
-            *(
-                lambda x, table, end=end: x + table[end - x.size(1) : end]
-                for end in (LONGEST, LONGEST + 1)
-            )
-        ),
-    ),
-    Mistake(
-        "table-not-cut",
-        "You add the whole stored table, or cut it along the wrong axis. It has rows for the "
-        "longest input, and each call needs only as many as x has tokens.",
-        "positions-mistakes",
-        error=r"tensor a \(\d\) must match the size of tensor b \(\d{3,}\) .* dimension 1",
-        part="sum",
-    ),
-    Mistake(
-        "sizes-swapped",
-        "Your table has a column for each position. It should have a row for each, and d_model "
-        "columns.",
-        "positions-mistakes",
-        models=joining(lambda x, table: x + sinusoidal_positions(x.size(2), x.size(1))),
-        error=r"size of tensor b \(\d{3,}\) .* dimension 2",
-        part="sum",
-    ),
-    Mistake(
-        "table-too-short",
-        "Your stored table has too few rows. An input can have 1,000 tokens.",
-        "positions-mistakes",
-        error=rf"tensor [ab] \({LONGEST}\)",
-        part="sizes",
-    ),
-    Mistake(
-        "first-table-kept",
-        "You keep the table that you made for an earlier input, and its length does not fit this "
-        "one. The length can change from call to call.",
-        "positions-mistakes",
-        error=r"^RuntimeError: The size of tensor a .* dimension 1",
-        sign=lambda case, results: EARLIER in case.arguments,
-        part="sizes",
-    ),
-    Mistake(
-        "dropout-included",
-        "You apply dropout to the sum. Some toolkits do that here, but our model does it just "
-        "after this module, so it would happen twice.",
-        "residual-dropout",
-        sign=drops_entries,
-    ),
-    Mistake(
-        "sum-detached",
-        "No gradient gets back through your sum, so the embeddings below it would never learn. "
-        "The table is fixed, but x is not.",
-        "positions-embedding",
-        error=NO_GRADIENT,
-    ),
-    Mistake(
-        "table-left-behind",
-        "The module and x have moved to another device, and your table, or something that you "
-        "make it from, is still on the CPU. `module.to` moves only parameters and buffers, and a "
-        "new tensor starts on the CPU.",
-        "positions-mistakes",
-        error=MIXED_DEVICES,
-    ),
-    Mistake(
-        "table-stays-float32",
-        "Your table stays in float32, and adding it turns a half-precision x into float32 too, "
-        "which the next layer would refuse. The table has to follow the dtype as well.",
-        "positions-mistakes",
-        models=joining(lambda x, table: added(x, sinusoidal_positions(*table.shape).to(x.device))),
-    ),
-    Mistake(
-        "angles-in-half-precision",
-        "In bfloat16 your first codes are right and your later ones are not, as happens when the "
-        "positions, speeds or angles are held in that dtype. It cannot even tell 256 from 257. "
-        "Only sines and cosines can stand the rounding, and `module.to` rounds buffers too.",
-        "training-precision",
-        sign=drifts_in_bfloat16,
-    ),
-]
 
 EXERCISE = Exercise(
     name="SinusoidalPositions",

@@ -9,18 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Results,
-    Sign,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results, Sign
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import (
     as_module,
     construct,
@@ -121,7 +113,88 @@ def scaled_by(*ways: Answer) -> list[Answer]:
     return [partial(Variant, scale=way) for way in ways]
 
 
+MISTAKES = Mistakes("positions-scale")
+MISTAKES.extend(
+    each for each in structure_mistakes("positions-embedding") if each.name != "plain-list"
+)
+MISTAKES.add(
+    "not-a-parameter",
+    "Your module has no parameter, so its table would never be trained or saved. A plain tensor "
+    "does not count, and arithmetic on an `nn.Parameter` gives a plain tensor back.",
+    section="positions-embedding",
+    sign=lambda case, results: results.get("parameter shapes") == {},
+)
+
+
+@MISTAKES.sign("weight-inside-a-layer", section="positions-embedding")
+def is_inside_a_layer(case: Case, results: Results) -> bool:
+    """Your table belongs to a layer inside your module. That can be trained, but the translator's
+    weights are loaded by name, so `weight` has to be the module's own."""
+    names = list(parameter_shapes(results))
+    return len(names) == 1 and names[0].endswith(".weight")
+
+
+MISTAKES.add(
+    "no-factor",
+    "You return the rows as they are stored. They are stored small, and without the factor of "
+    "√d_model the position code would drown them out.",
+    models=scaled_by(lambda vocab_size, d_model: 1),
+)
+MISTAKES.add(
+    "factor-twice",
+    "Your rows end up multiplied by d_model: either the root is missing, or you apply the factor "
+    "twice. The embedding would then drown out the position code.",
+    models=scaled_by(lambda vocab_size, d_model: d_model),
+)
+MISTAKES.add(
+    "divided-by-factor",
+    "You divide the rows by √d_model. It is attention's scores that are divided. Embeddings are "
+    "stored small, and have to be raised to the size of the position code.",
+    models=scaled_by(lambda vocab_size, d_model: d_model**-0.5),
+)
+MISTAKES.add(
+    "factor-from-vocabulary",
+    "Your factor comes from the number of rows. It should come from the width of one row, since "
+    "that is what the norm of a position code grows with.",
+    models=scaled_by(lambda vocab_size, d_model: vocab_size**0.5),
+)
+MISTAKES.add(
+    "columns-fetched",
+    "You index the table's columns with the ids. Each token has a row.",
+    section="positions-embedding",
+    misshapen=lambda case, results: results["output"].shape[1:] == case.arguments["tokens"].shape,
+    part="lookup",
+)
+
+
+@MISTAKES.sign("factor-added", part="lookup")
+def adds_the_factor(case: Case, results: Results) -> bool:
+    """You add √d_model to the rows. They should be multiplied by it."""
+    weight, tokens = case.arguments["parameters"]["weight"], case.arguments["tokens"]
+    return close(results["output"], weight[tokens] + weight.size(1) ** 0.5, case.tolerance)
+
+
+MISTAKES.add(
+    "root-of-a-number",
+    "`torch.sqrt` takes a tensor, and d_model is a plain Python number.",
+    error=r"sqrt\(\): argument 'input'.* must be Tensor",
+)
+MISTAKES.add(
+    "gradient-cut",
+    "No gradient reaches your table, so its rows would stay random for ever. A lookup is a matrix "
+    "product in disguise, and training has to go back through it like any other.",
+    section="positions-embedding",
+    error=NO_GRADIENT,
+    sign=lambda case, results: bool(results.get("frozen parameters")),
+)
+
+
+@MISTAKES.sign(
+    "row-zero-frozen", section="positions-embedding", models=[partial(Variant, padding_idx=0)]
+)
 def blanks_id_zero(case: Case, results: Results) -> bool:
+    """Id 0 gets zeros, or its row gets no gradient. Some toolkits have that convention for padding.
+    Here masks deal with padding, and the embedding treats every id alike."""
     if "output" not in results:
         return False
     weight, tokens = case.arguments["parameters"]["weight"], case.arguments["tokens"]
@@ -129,159 +202,58 @@ def blanks_id_zero(case: Case, results: Results) -> bool:
     return bool((tokens == 0).any()) and close(results["output"], blanked, case.tolerance)
 
 
-def is_inside_a_layer(case: Case, results: Results) -> bool:
-    names = list(parameter_shapes(results))
-    return len(names) == 1 and names[0].endswith(".weight")
+MISTAKES.add(
+    "starts-constant",
+    "All your entries start with the same value, so no token can be told from another. They should "
+    "be random.",
+    section="positions-embedding",
+    sign=lambda case, results: spread(results[INITIAL]) == 0,
+    part="initial",
+)
+MISTAKES.add(
+    "starts-positive",
+    "None of your entries starts below 0, as with `torch.rand`, which draws between 0 and 1. They "
+    "should have a mean of 0.",
+    sign=lambda case, results: bool(results[INITIAL].min() >= 0),
+    part="initial",
+)
+MISTAKES.add(
+    "starts-at-variance-one",
+    "Your entries start with variance 1, as those of `nn.Embedding` do. After the factor of "
+    "√d_model, they would drown out the position code.",
+    sign=starts_with_spread(0),
+)
+MISTAKES.add(
+    "variance-as-deviation",
+    "Your entries start with a standard deviation of 1/d_model, which is what their variance "
+    "should be. Dividing random numbers by something divides their variance by its square.",
+    sign=starts_with_spread(-1),
+)
+MISTAKES.add(
+    "starts-large",
+    "You multiply the random entries by √d_model. They are stored small, and it is `forward` that "
+    "scales them up.",
+    sign=starts_with_spread(0.5),
+)
 
 
+@MISTAKES.sign("spread-from-vocabulary", part="initial")
 def starts_from_the_vocabulary(case: Case, results: Results) -> bool:
+    """Your entries start with a variance of 1/vocab_size. It should come from the width of a
+    row."""
     return math.isclose(
         spread(results[INITIAL]), case.arguments["vocab_size"] ** -0.5, rel_tol=0.05
     )
 
 
-def adds_the_factor(case: Case, results: Results) -> bool:
-    weight, tokens = case.arguments["parameters"]["weight"], case.arguments["tokens"]
-    return close(results["output"], weight[tokens] + weight.size(1) ** 0.5, case.tolerance)
-
-
-MISTAKES = [
-    *(each for each in structure_mistakes("positions-embedding") if each.name != "plain-list"),
-    Mistake(
-        "not-a-parameter",
-        "Your module has no parameter, so its table would never be trained or saved. A plain "
-        "tensor does not count, and arithmetic on an `nn.Parameter` gives a plain tensor back.",
-        "positions-embedding",
-        sign=lambda case, results: results.get("parameter shapes") == {},
-    ),
-    Mistake(
-        "weight-inside-a-layer",
-        "Your table belongs to a layer inside your module. That can be trained, but the "
-        "translator's weights are loaded by name, so `weight` has to be the module's own.",
-        "positions-embedding",
-        sign=is_inside_a_layer,
-    ),
-    Mistake(
-        "no-factor",
-        "You return the rows as they are stored. They are stored small, and without the factor "
-        "of √d_model the position code would drown them out.",
-        "positions-scale",
-        models=scaled_by(lambda vocab_size, d_model: 1),
-    ),
-    Mistake(
-        "factor-twice",
-        "Your rows end up multiplied by d_model: either the root is missing, or you apply the "
-        "factor twice. The embedding would then drown out the position code.",
-        "positions-scale",
-        models=scaled_by(lambda vocab_size, d_model: d_model),
-    ),
-    Mistake(
-        "divided-by-factor",
-        "You divide the rows by √d_model. It is attention's scores that are divided. Embeddings "
-        "are stored small, and have to be raised to the size of the position code.",
-        "positions-scale",
-        models=scaled_by(lambda vocab_size, d_model: d_model**-0.5),
-    ),
-    Mistake(
-        "factor-from-vocabulary",
-        "Your factor comes from the number of rows. It should come from the width of one row, "
-        "since that is what the norm of a position code grows with.",
-        "positions-scale",
-        models=scaled_by(lambda vocab_size, d_model: vocab_size**0.5),
-    ),
-    Mistake(
-        "columns-fetched",
-        "You index the table's columns with the ids. Each token has a row.",
-        "positions-embedding",
-        misshapen=lambda case, results: (
-            results["output"].shape[1:] == case.arguments["tokens"].shape
-        ),
-        part="lookup",
-    ),
-    Mistake(
-        "factor-added",
-        "You add √d_model to the rows. They should be multiplied by it.",
-        "positions-scale",
-        sign=adds_the_factor,
-        part="lookup",
-    ),
-    Mistake(
-        "root-of-a-number",
-        "`torch.sqrt` takes a tensor, and d_model is a plain Python number.",
-        "positions-scale",
-        error=r"sqrt\(\): argument 'input'.* must be Tensor",
-    ),
-    Mistake(
-        "gradient-cut",
-        "No gradient reaches your table, so its rows would stay random for ever. A lookup is a "
-        "matrix product in disguise, and training has to go back through it like any other.",
-        "positions-embedding",
-        error=NO_GRADIENT,
-        sign=lambda case, results: bool(results.get("frozen parameters")),
-    ),
-    Mistake(
-        "row-zero-frozen",
-        "Id 0 gets zeros, or its row gets no gradient. Some toolkits have that convention for "
-        "padding. Here masks deal with padding, and the embedding treats every id alike.",
-        "positions-embedding",
-        models=[partial(Variant, padding_idx=0)],
-        sign=blanks_id_zero,
-    ),
-    Mistake(
-        "starts-constant",
-        "All your entries start with the same value, so no token can be told from another. They "
-        "should be random.",
-        "positions-embedding",
-        sign=lambda case, results: spread(results[INITIAL]) == 0,
-        part="initial",
-    ),
-    Mistake(
-        "starts-positive",
-        "None of your entries starts below 0, as with `torch.rand`, which draws between 0 and 1. "
-        "They should have a mean of 0.",
-        "positions-scale",
-        sign=lambda case, results: bool(results[INITIAL].min() >= 0),
-        part="initial",
-    ),
-    Mistake(
-        "starts-at-variance-one",
-        "Your entries start with variance 1, as those of `nn.Embedding` do. After the factor of "
-        "√d_model, they would drown out the position code.",
-        "positions-scale",
-        sign=starts_with_spread(0),
-    ),
-    Mistake(
-        "variance-as-deviation",
-        "Your entries start with a standard deviation of 1/d_model, which is what their variance "
-        "should be. Dividing random numbers by something divides their variance by its square.",
-        "positions-scale",
-        sign=starts_with_spread(-1),
-    ),
-    Mistake(
-        "starts-large",
-        "You multiply the random entries by √d_model. They are stored small, and it is `forward` "
-        "that scales them up.",
-        "positions-scale",
-        sign=starts_with_spread(0.5),
-    ),
-    Mistake(
-        "spread-from-vocabulary",
-        "Your entries start with a variance of 1/vocab_size. It should come from the width of a "
-        "row.",
-        "positions-scale",
-        sign=starts_from_the_vocabulary,
-        part="initial",
-    ),
-    Mistake(
-        "another-spread",
-        "Your entries start with a spread of another size, such as a fixed number or another "
-        "initialiser gives. Their standard deviation has to be 1/√d_model, which `forward` then "
-        "undoes.",
-        "positions-scale",
-        sign=lambda case, results: not starts_with_spread(-0.5)(case, results),
-        part="initial",
-    ),
-]
+MISTAKES.add(
+    "another-spread",
+    "Your entries start with a spread of another size, such as a fixed number or another "
+    "initialiser gives. Their standard deviation has to be 1/√d_model, which `forward` then "
+    "undoes.",
+    sign=lambda case, results: not starts_with_spread(-0.5)(case, results),
+    part="initial",
+)
 
 EXERCISE = Exercise(
     name="TokenEmbedding",

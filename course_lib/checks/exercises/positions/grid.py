@@ -10,17 +10,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import WrongForm, name_tensors
 from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.model import sinusoidal_positions
 
 LONGEST_SIDE = 32
@@ -154,19 +147,31 @@ def axes_are_alike(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
+MISTAKES = Mistakes("positions-demands")
+
+
+@MISTAKES.sign("one-axis-only")
 def ignores_an_axis(case: Case, results: Tensors) -> bool:
+    """Your codes change along one axis of the grid and not along the other, so a whole line of
+    cells shares one code."""
     codes = results["codes"]
     return bool(differ(codes, codes[:1]).any() != differ(codes, codes[:, :1]).any())
 
 
+@MISTAKES.sign("row-and-column-merged")
 def is_symmetric(case: Case, results: Tensors) -> bool:
+    """Cell (a, b) gets the same code as cell (b, a). You combine the row and the column in a way
+    that forgets which was which, as a sum or a product does."""
     side = min(results["codes"].shape[:2])
     square = results["codes"][:side, :side]
     varies = differ(square, square[0, 0]).any()
     return bool(varies and not differ(square, square.transpose(0, 1)).any())
 
 
+@MISTAKES.sign("cells-in-a-line")
 def counts_cells_in_a_line(case: Case, results: Tensors) -> bool:
+    """You number the cells one after another, as if they were a sentence. A cell's number then
+    depends on the size of the grid, and neighbours along one axis are far apart."""
     codes = results["codes"]
     line = sinusoidal_positions(math.prod(codes.shape[:2]), codes.size(2))
     return any(
@@ -174,126 +179,81 @@ def counts_cells_in_a_line(case: Case, results: Tensors) -> bool:
     )
 
 
+@MISTAKES.sign("relative-to-size")
 def stretches_with_the_grid(case: Case, results: Tensors) -> bool:
+    """The last cell gets the same code in every grid, so your positions are fractions of the grid's
+    size. Some image models have that convention, but here a cell's code is fixed."""
     if LARGER not in results or not codes_are_fixed(case, results):
         return False
     return not differ(results["codes"][-1, -1], results[LARGER][-1, -1]).any()
 
 
+@MISTAKES.sign("another-norm")
 def has_another_norm(case: Case, results: Tensors) -> bool:
+    """All your codes have one norm, but it is not √(d_model/2). Either you scale them, or they do
+    not hold d_model/2 hands of length 1."""
     norms = results["codes"].norm(dim=-1)
     is_even = not differ(norms, norms[0, 0]).any()
     return is_even and bool(codes_have_one_norm(case, results) and norms.any())
 
 
+MISTAKES.add(
+    "cells-skipped",
+    "Some cells are left at 0. Look at where your loops start and stop, and which size each uses.",
+    sign=lambda case, results: not results["codes"].any(dim=-1).all(),
+)
+
+
+@MISTAKES.sign("hands-broken")
 def has_uneven_norms(case: Case, results: Tensors) -> bool:
+    """Your codes have different norms. A sine and a cosine of one angle always make a length of 1,
+    so you add two hands together, or leave half of one out."""
     norms = results["codes"].norm(dim=-1)
     return bool(differ(norms, norms[0, 0]).any() and norms.isfinite().all())
 
 
+@MISTAKES.sign("axis-favoured")
 def favours_an_axis(case: Case, results: Tensors) -> bool:
+    """Your rows and columns get different hands: more of them, or other speeds. A step down has to
+    change a code as far as a step across."""
     failure = axes_are_alike(case, results)
     return failure is not None and bool(differ(*failure.evidence.values()).any())
 
 
-MISTAKES = [
-    Mistake(
-        "one-axis-only",
-        "Your codes change along one axis of the grid and not along the other, so a whole line "
-        "of cells shares one code.",
-        "positions-demands",
-        sign=ignores_an_axis,
-    ),
-    Mistake(
-        "row-and-column-merged",
-        "Cell (a, b) gets the same code as cell (b, a). You combine the row and the column in a "
-        "way that forgets which was which, as a sum or a product does.",
-        "positions-demands",
-        sign=is_symmetric,
-    ),
-    Mistake(
-        "cells-in-a-line",
-        "You number the cells one after another, as if they were a sentence. A cell's number "
-        "then depends on the size of the grid, and neighbours along one axis are far apart.",
-        "positions-demands",
-        sign=counts_cells_in_a_line,
-    ),
-    Mistake(
-        "relative-to-size",
-        "The last cell gets the same code in every grid, so your positions are fractions of the "
-        "grid's size. Some image models have that convention, but here a cell's code is fixed.",
-        "positions-demands",
-        sign=stretches_with_the_grid,
-    ),
-    Mistake(
-        "another-norm",
-        "All your codes have one norm, but it is not √(d_model/2). Either you scale them, or they "
-        "do not hold d_model/2 hands of length 1.",
-        "positions-demands",
-        sign=has_another_norm,
-    ),
-    Mistake(
-        "cells-skipped",
-        "Some cells are left at 0. Look at where your loops start and stop, and which size each "
-        "uses.",
-        "positions-demands",
-        sign=lambda case, results: not results["codes"].any(dim=-1).all(),
-    ),
-    Mistake(
-        "hands-broken",
-        "Your codes have different norms. A sine and a cosine of one angle always make a length of "
-        "1, so you add two hands together, or leave half of one out.",
-        "positions-demands",
-        sign=has_uneven_norms,
-    ),
-    Mistake(
-        "axis-favoured",
-        "Your rows and columns get different hands: more of them, or other speeds. A step down has "
-        "to change a code as far as a step across.",
-        "positions-demands",
-        sign=favours_an_axis,
-    ),
-    Mistake(
-        "rows-and-columns-swapped",
-        "Your grid is transposed. The rows are its first axis.",
-        "positions-demands",
-        error=WRONG_SHAPE + r"\(\2, \1, \3\)",
-    ),
-    Mistake(
-        "width-not-shared",
-        "Your grid is right, but its codes have the wrong width. All that goes into a code has to "
-        "fill d_model entries together.",
-        "positions-demands",
-        error=WRONG_SHAPE + r"\(\1, \2, \d+\)",
-    ),
-    Mistake(
-        "grid-flattened",
-        "You return the cells in one line. The rows and the columns should keep an axis each.",
-        "positions-demands",
-        error=WRONG_SHAPE + r"\(\d+, \3\)",
-    ),
-    Mistake(
-        "joined-along-another-axis",
-        "You join the parts of the code along the rows, the columns or a new axis. They belong "
-        "side by side in the last one.",
-        "positions-demands",
-        error=WRONG_SHAPE + r"\((\d+, ){2,3}(?!\3\))\d+\)",
-    ),
-    Mistake(
-        "parts-not-stretched",
-        "You join parts that do not each cover the whole grid. `torch.cat` and `torch.stack` do "
-        "not broadcast, so each part needs an entry for every cell first.",
-        "positions-demands",
-        error="Sizes of tensors must match|stack expects each|same number of dimensions",
-    ),
-    Mistake(
-        "part-too-wide",
-        "What you write into a cell is wider or narrower than its place. All the parts of a code "
-        "have to fill d_model entries together.",
-        "positions-demands",
-        error=r"expanded size of the tensor \(\d+\) must match the existing size",
-    ),
-]
+MISTAKES.add(
+    "rows-and-columns-swapped",
+    "Your grid is transposed. The rows are its first axis.",
+    error=WRONG_SHAPE + r"\(\2, \1, \3\)",
+)
+MISTAKES.add(
+    "width-not-shared",
+    "Your grid is right, but its codes have the wrong width. All that goes into a code has to fill "
+    "d_model entries together.",
+    error=WRONG_SHAPE + r"\(\1, \2, \d+\)",
+)
+MISTAKES.add(
+    "grid-flattened",
+    "You return the cells in one line. The rows and the columns should keep an axis each.",
+    error=WRONG_SHAPE + r"\(\d+, \3\)",
+)
+MISTAKES.add(
+    "joined-along-another-axis",
+    "You join the parts of the code along the rows, the columns or a new axis. They belong side by "
+    "side in the last one.",
+    error=WRONG_SHAPE + r"\((\d+, ){2,3}(?!\3\))\d+\)",
+)
+MISTAKES.add(
+    "parts-not-stretched",
+    "You join parts that do not each cover the whole grid. `torch.cat` and `torch.stack` do not "
+    "broadcast, so each part needs an entry for every cell first.",
+    error="Sizes of tensors must match|stack expects each|same number of dimensions",
+)
+MISTAKES.add(
+    "part-too-wide",
+    "What you write into a cell is wider or narrower than its place. All the parts of a code have "
+    "to fill d_model entries together.",
+    error=r"expanded size of the tensor \(\d+\) must match the existing size",
+)
 
 EXERCISE = Exercise(
     name="grid_positions",

@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.attention.scores import differs_by_a_factor
 
 FURTHEST = 5000
@@ -107,16 +108,34 @@ def misreads(rearrange: Callable[[Tensor], Tensor]) -> Sign:
     return sign
 
 
+def in_the_right_half(codes: Tensor) -> Tensor:
+    """What is left of each hand when only the ratio of its sine and cosine is known."""
+    return codes * codes[:, 1::2].sign().repeat_interleave(2, dim=1)
+
+
+MISTAKES = Mistakes("positions-sinusoids")
+
+
+@MISTAKES.sign("fastest-hand-only", section="positions-demands")
 def reads_the_fastest_hand(case: Case, results: Tensors) -> bool:
+    """You read the fastest hand alone. It comes round every 6.28 positions, and only the slower
+    hands can say how many turns it has made."""
     within_a_turn = bool((results["positions"].double().abs() < math.tau + 1e-3).all())
     return within_a_turn and follows_hand(case, results, 0)
 
 
+@MISTAKES.sign("slowest-hand-only", section="positions-demands", part="noisy")
 def reads_the_slowest_hand(case: Case, results: Tensors) -> bool:
-    return case.part == "noisy" and follows_hand(case, results, -1)
+    """You read the slowest hand alone. It moves so little for each position that a small error in
+    its direction is worth many positions. The faster hands are more precise."""
+    return follows_hand(case, results, -1)
 
 
+@MISTAKES.sign("one-slow-turn-out")
 def is_a_slow_turn_out(case: Case, results: Tensors) -> bool:
+    """Where you go wrong, you misread the slowest hand by a whole turn. It can be more than half
+    way round, and near position 0 noise can push it just behind its start. Of the readings that
+    point the same way, you need the one nearest to the stated range."""
     d_model = case.arguments["codes"].size(1)
     slowest = speeds(d_model)[-1]
     turns = errors(case, results).abs() * slowest / math.tau
@@ -127,140 +146,94 @@ def is_a_slow_turn_out(case: Case, results: Tensors) -> bool:
     return bool(fits[is_wrong(case, results)].all())
 
 
+@MISTAKES.sign("whole-numbers-only", part="between")
 def reads_whole_numbers(case: Case, results: Tensors) -> bool:
+    """Your readings are all whole numbers, as a search through the table would give. The hands turn
+    smoothly, so they also show what lies between two rows."""
     is_whole = results["positions"].double().frac() == 0
     is_nearest = errors(case, results).abs() < 0.51
     # A search among whole numbers can be drawn away by a far code that happens to look similar.
-    return case.part == "between" and bool(is_whole.all() and is_nearest.any())
+    return bool(is_whole.all() and is_nearest.any())
 
 
-def in_the_right_half(codes: Tensor) -> Tensor:
-    """What is left of each hand when only the ratio of its sine and cosine is known."""
-    return codes * codes[:, 1::2].sign().repeat_interleave(2, dim=1)
+MISTAKES.add(
+    "sine-and-cosine-swapped",
+    "You read each hand with its sine and cosine exchanged. The sines are in the even columns, and "
+    "`atan2` takes the sine first.",
+    sign=misreads(lambda codes: codes.unflatten(1, (-1, 2)).flip(-1).flatten(1)),
+)
+MISTAKES.add(
+    "sines-first",
+    "You take the first half of a code for its sines, and the second for its cosines. They "
+    "alternate.",
+    section="positions-mistakes",
+    sign=misreads(lambda codes: codes.unflatten(1, (2, -1)).mT.flatten(1)),
+)
+MISTAKES.add(
+    "half-a-turn",
+    "You find an angle from the ratio of sine to cosine, as `atan` does. That cannot tell a hand "
+    "from its opposite, and `atan2` can.",
+    sign=misreads(in_the_right_half),
+)
+MISTAKES.add(
+    "angle-negated",
+    "You read each hand backwards: an angle is subtracted where it should be added.",
+    sign=misreads(lambda codes: codes * torch.tensor([-1, 1]).repeat(codes.size(1) // 2)),
+)
 
 
-def is_a_multiple(case: Case, results: Tensors) -> bool:
-    """Only while the slowest hand is in its first half turn, since later it may wrap round."""
-    early = case.context["positions"] < 3000
-    return differs_by_a_factor(
-        results["positions"].double()[early].abs(), case.context["positions"].double()[early]
-    )
-
-
-def ends_before_the_fastest_hand(case: Case, results: Tensors) -> bool:
-    return follows_hand(case, results, 1) and not follows_hand(case, results, 0)
-
-
+@MISTAKES.sign("one-wave")
 def reads_one_wave(case: Case, results: Tensors) -> bool:
-    """`asin` behaves as if every cosine were positive, and `acos` as if every sine were."""
+    """You find an angle from its sine or its cosine alone. Two angles in every turn share each, and
+    it takes both to tell them apart."""
+    # `asin` behaves as if every cosine were positive, and `acos` as if every sine were.
     is_sine = torch.arange(case.arguments["codes"].size(1)) % 2 == 0
     by_sine = misreads(lambda codes: codes.where(is_sine, codes.abs()))
     by_cosine = misreads(lambda codes: codes.where(~is_sine, codes.abs()))
     return by_sine(case, results) or by_cosine(case, results)
 
 
-MISTAKES = [
-    Mistake(
-        "fastest-hand-only",
-        "You read the fastest hand alone. It comes round every 6.28 positions, and only the "
-        "slower hands can say how many turns it has made.",
-        "positions-demands",
-        sign=reads_the_fastest_hand,
-    ),
-    Mistake(
-        "slowest-hand-only",
-        "You read the slowest hand alone. It moves so little for each position that a small "
-        "error in its direction is worth many positions. The faster hands are more precise.",
-        "positions-demands",
-        sign=reads_the_slowest_hand,
-    ),
-    Mistake(
-        "one-slow-turn-out",
-        "Where you go wrong, you misread the slowest hand by a whole turn. It can be more than "
-        "half way round, and near position 0 noise can push it just behind its start. Of the "
-        "readings that point the same way, you need the one nearest to the stated range.",
-        "positions-sinusoids",
-        sign=is_a_slow_turn_out,
-    ),
-    Mistake(
-        "whole-numbers-only",
-        "Your readings are all whole numbers, as a search through the table would give. The hands "
-        "turn smoothly, so they also show what lies between two rows.",
-        "positions-sinusoids",
-        sign=reads_whole_numbers,
-    ),
-    Mistake(
-        "sine-and-cosine-swapped",
-        "You read each hand with its sine and cosine exchanged. The sines are in the even columns, "
-        "and `atan2` takes the sine first.",
-        "positions-sinusoids",
-        sign=misreads(lambda codes: codes.unflatten(1, (-1, 2)).flip(-1).flatten(1)),
-    ),
-    Mistake(
-        "sines-first",
-        "You take the first half of a code for its sines, and the second for its cosines. They "
-        "alternate.",
-        "positions-mistakes",
-        sign=misreads(lambda codes: codes.unflatten(1, (2, -1)).mT.flatten(1)),
-    ),
-    Mistake(
-        "half-a-turn",
-        "You find an angle from the ratio of sine to cosine, as `atan` does. That cannot tell a "
-        "hand from its opposite, and `atan2` can.",
-        "positions-sinusoids",
-        sign=misreads(in_the_right_half),
-    ),
-    Mistake(
-        "angle-negated",
-        "You read each hand backwards: an angle is subtracted where it should be added.",
-        "positions-sinusoids",
-        sign=misreads(lambda codes: codes * torch.tensor([-1, 1]).repeat(codes.size(1) // 2)),
-    ),
-    Mistake(
-        "one-wave",
-        "You find an angle from its sine or its cosine alone. Two angles in every turn share each, "
-        "and it takes both to tell them apart.",
-        "positions-sinusoids",
-        sign=reads_one_wave,
-    ),
-    Mistake(
-        "wrong-speed",
-        "Your readings are the true positions times a constant. An angle has to be divided by the "
-        "speed of its own hand, which is that of exercise 1.",
-        "positions-sinusoids",
-        sign=is_a_multiple,
-    ),
-    Mistake(
-        "fastest-hand-skipped",
-        "You stop one hand short, and never read the fastest, which is the most precise. A range "
-        "leaves out its end.",
-        "positions-demands",
-        sign=ends_before_the_fastest_hand,
-    ),
-    Mistake(
-        "slowest-hand-last",
-        "Your readings fit the slowest hand, but are whole turns of it out, as happens when the "
-        "fast hands are read first. A fast hand helps only once you know which turn it is on.",
-        "positions-demands",
-        sign=lambda case, results: follows_hand(case, results, -1),
-    ),
-    Mistake(
-        "turns-miscounted",
-        "Your readings fit the fastest hand, but put it on the wrong turn, so the estimate that "
-        "the slower hands gave was already out. Check their speeds, and that each correction goes "
-        "the shorter way round, forwards or back.",
-        "positions-demands",
-        # Far out, float32 keeps few decimals.
-        sign=lambda case, results: follows_hand(case, results, 0, margin=0.1),
-    ),
-    Mistake(
-        "axis-left-over",
-        "Your result has a second axis. There should be one number for each code, and not one for "
-        "each hand or a column of them.",
-        "positions-demands",
-        misshapen=lambda case, results: results["positions"].dim() == 2,
-    ),
-]
+@MISTAKES.sign("wrong-speed")
+def is_a_multiple(case: Case, results: Tensors) -> bool:
+    """Your readings are the true positions times a constant. An angle has to be divided by the
+    speed of its own hand, which is that of exercise 1."""
+    # Only while the slowest hand is in its first half turn, since later it may wrap round.
+    early = case.context["positions"] < 3000
+    return differs_by_a_factor(
+        results["positions"].double()[early].abs(), case.context["positions"].double()[early]
+    )
+
+
+@MISTAKES.sign("fastest-hand-skipped", section="positions-demands")
+def ends_before_the_fastest_hand(case: Case, results: Tensors) -> bool:
+    """You stop one hand short, and never read the fastest, which is the most precise. A range
+    leaves out its end."""
+    return follows_hand(case, results, 1) and not follows_hand(case, results, 0)
+
+
+MISTAKES.add(
+    "slowest-hand-last",
+    "Your readings fit the slowest hand, but are whole turns of it out, as happens when the fast "
+    "hands are read first. A fast hand helps only once you know which turn it is on.",
+    section="positions-demands",
+    sign=lambda case, results: follows_hand(case, results, -1),
+)
+MISTAKES.add(
+    "turns-miscounted",
+    "Your readings fit the fastest hand, but put it on the wrong turn, so the estimate that the "
+    "slower hands gave was already out. Check their speeds, and that each correction goes the "
+    "shorter way round, forwards or back.",
+    section="positions-demands",
+    # Far out, float32 keeps few decimals.
+    sign=lambda case, results: follows_hand(case, results, 0, margin=0.1),
+)
+MISTAKES.add(
+    "axis-left-over",
+    "Your result has a second axis. There should be one number for each code, and not one for each "
+    "hand or a column of them.",
+    section="positions-demands",
+    misshapen=lambda case, results: results["positions"].dim() == 2,
+)
 
 EXERCISE = Exercise(
     name="read_positions",

@@ -10,17 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.model import sinusoidal_positions
 
@@ -129,228 +122,202 @@ def rounded_up(length: int, d_model: int) -> Tensor:
     return variant(length, d_model + d_model % 2)
 
 
-def speeds_up(case: Case, results: Tensors) -> bool:
-    """Only the first hands are compared, since the angles of the others are mostly rounding."""
-    backwards = variant(*case.arguments.values(), base=1 / 10_000)
-    return close(results["table"][:, :4], backwards[:, :4], 1e-2)
-
-
-def lacks_a_wave(case: Case, results: Tensors) -> bool:
-    table = results["table"]  # in a table of integers, the sines round to 0
-    return table.is_floating_point() and bool(table[:, 0::2].any() != table[:, 1::2].any())
-
-
-def speeds_over_the_length(length: int, d_model: int) -> Tensor:
-    return variant(length, d_model, exponent=lambda column, _: column // 2 * 2 / length)
-
-
 def power_divided(length: int, d_model: int, factor: float) -> Tensor:
     """The power is taken first, and then divided by d_model."""
     waves = (lambda angle: (angle * factor).sin(), lambda angle: (angle * factor).cos())
     return variant(length, d_model, exponent=lambda column, _: column // 2 * 2, waves=waves)
 
 
+MISTAKES = Mistakes("positions-sinusoids")
+MISTAKES.add(
+    "exponent-doubled",
+    "Your exponent is twice as large as it should be, so the hands slow down too quickly. In the "
+    "formula, i counts pairs of columns, and you use a column's own number for it.",
+    section="positions-mistakes",
+    models=with_exponent(
+        lambda column, d_model: column // 2 * 4 / d_model,
+        lambda column, d_model: column * 2 / d_model,
+    ),
+)
+MISTAKES.add(
+    "exponent-halved",
+    "Your exponent is half as large as it should be, so the slowest hand turns far too fast. From "
+    "the first pair of columns to the last, it should grow from 0 to nearly 1.",
+    section="positions-mistakes",
+    models=with_exponent(lambda column, d_model: column // 2 / d_model),
+)
+MISTAKES.add(
+    "cosine-next-index",
+    "Your sines are right, but each cosine turns more slowly than the sine beside it. The two are "
+    "the coordinates of one hand, so they need the same angle.",
+    section="positions-mistakes",
+    models=with_exponent(
+        lambda column, d_model: column / d_model,
+        lambda column, d_model: (column + column % 2) / d_model,
+    ),
+)
+MISTAKES.add(
+    "integer-division",
+    "Your exponent is always a whole number, so hands that should differ turn at one speed. It "
+    "should be a fraction, and integer division rounds that down.",
+    section="positions-mistakes",
+    models=with_exponent(
+        lambda column, d_model: column // d_model,
+        lambda column, d_model: -(-(column // 2 * 2) // d_model),
+    ),
+)
+MISTAKES.add(
+    "wrong-base",
+    "Your hands slow down in the right way, but the base is not 10,000. Count its zeros: 10e4 is "
+    "100,000. If you go through `exp`, the logarithm has to be the natural one.",
+    section="positions-mistakes",
+    models=[partial(variant, base=base) for base in (1000, 100_000, math.exp(4))],
+)
+
+
+@MISTAKES.sign("hands-speed-up")
+def speeds_up(case: Case, results: Tensors) -> bool:
+    """Each of your hands turns faster than the one before, and it should turn more slowly. Look at
+    the sign of the exponent, and at whether you multiply or divide by the power."""
+    # Only the first hands are compared, since the angles of the others are mostly rounding.
+    backwards = variant(*case.arguments.values(), base=1 / 10_000)
+    return close(results["table"][:, :4], backwards[:, :4], 1e-2)
+
+
+MISTAKES.add(
+    "sines-first",
+    "You put all the sines first and then all the cosines. Some toolkits use that convention, and "
+    "it trains just as well. Ours alternates them, and the trained translator needs ours.",
+    section="positions-mistakes",
+    models=[*afterwards(sines_first), *afterwards(sines_first, table=ending_at_the_base)],
+)
+MISTAKES.add(
+    "exponent-reaches-one",
+    "Your exponent reaches 1 at the last pair of columns. Some toolkits use that convention. In "
+    "ours it stops one step short of 1, and the trained translator needs ours.",
+    models=[ending_at_the_base],
+)
+MISTAKES.add(
+    "cosine-first",
+    "Your sines and cosines have changed places. Columns are counted from 0, and the even ones "
+    "hold the sines.",
+    models=[partial(variant, waves=(torch.cos, torch.sin))],
+)
+MISTAKES.add(
+    "one-wave",
+    "Both columns of each pair hold the same wave. It takes a sine and a cosine to say where a "
+    "hand points.",
+    models=[partial(variant, waves=(wave, wave)) for wave in (torch.sin, torch.cos)],
+)
+
+
+@MISTAKES.sign("wave-missing", part="even")
+def lacks_a_wave(case: Case, results: Tensors) -> bool:
+    """Every other column of your table is still 0. Either a wave is never written, or both are
+    written to the same columns."""
+    table = results["table"]  # in a table of integers, the sines round to 0
+    return table.is_floating_point() and bool(table[:, 0::2].any() != table[:, 1::2].any())
+
+
+@MISTAKES.sign("waves-alternate-by-row", part="even")
+def alternates_by_row(case: Case, results: Tensors) -> bool:
+    """Your sines and cosines alternate from row to row. They should alternate along each row."""
+    rows = [variant(*case.arguments.values(), waves=(x, x)) for x in (torch.sin, torch.cos)]
+    return all(close(results["table"][i::2], rows[i][i::2], case.tolerance) for i in (0, 1))
+
+
+MISTAKES.add(
+    "position-unused",
+    "Every row of your table is the same, so no angle depends on the position.",
+    sign=lambda case, results: not (results["table"] != results["table"][0]).any(),
+    part="even",
+)
+MISTAKES.add(
+    "angles-alone",
+    "Your table holds the angles themselves, which grow without limit. It should hold their sines "
+    "and cosines.",
+    models=[partial(variant, waves=(torch.clone, torch.clone))],
+)
+
+
+@MISTAKES.model("exponent-over-length")
+def speeds_over_the_length(length: int, d_model: int) -> Tensor:
+    """You divide the exponent by the length. It should be divided by d_model, or a position's code
+    would depend on how long its sentence is."""
+    return variant(length, d_model, exponent=lambda column, _: column // 2 * 2 / length)
+
+
+MISTAKES.add(
+    "power-before-division",
+    "You raise 10,000 to a power and then divide by d_model. The division belongs inside the "
+    "exponent, and `**` binds more tightly than `/`.",
+    section="positions-mistakes",
+    models=[
+        lambda length, d_model, n=n: power_divided(length, d_model, d_model**n) for n in (-1, 1)
+    ],
+)
+MISTAKES.add(
+    "positions-not-a-column",
+    "You combine a row of positions with a row of speeds, entry by entry. Every position has to "
+    "meet every speed, so one of the two must be a column.",
+    error=r"size of tensor a \(\d+\) must match .* dimension 0",
+    part="even",
+)
+MISTAKES.add(
+    "counted-from-one",
+    "Your first row is the code of position 1. Positions are counted from 0.",
+    models=[lambda length, d_model: variant(length + 1, d_model)[1:]],
+)
+MISTAKES.add(
+    "batch-axis",
+    "Your numbers are right, but the table has a third axis. It needs none for the batch, because "
+    "broadcasting supplies that when the table is added.",
+    section="positions-mistakes",
+    models=afterwards(lambda table: table[None], lambda table: table[:, None]),
+)
+MISTAKES.add(
+    "double-precision",
+    "Your table is in float64, as NumPy makes it. Added to float32 embeddings it would turn them "
+    "into float64, which the model's layers then refuse.",
+    models=afterwards(Tensor.double),
+)
+MISTAKES.add(
+    "odd-width-crash",
+    "Your code works for even widths and raises an error for odd ones. An odd width ends in a sine "
+    "with no cosine, so there is one more even column than there are odd columns.",
+    section="positions-mistakes",
+    error=AT_AN_ODD_WIDTH,
+)
+MISTAKES.add(
+    "whole-pairs-only",
+    "You make the columns only in whole pairs, so with an odd width the last one is missing, empty "
+    "or followed by one too many. The table should end in a sine with no cosine.",
+    section="positions-mistakes",
+    models=[
+        whole_pairs,
+        with_a_last_cosine,
+        rounded_up,
+        lambda length, d_model: F.pad(whole_pairs(length, d_model), (0, d_model % 2)),
+    ],
+)
+MISTAKES.add(
+    "odd-width-rounded",
+    "For an odd width, you cut down the table of the next even width. That changes the speeds of "
+    "the hands, because the exponent has to be divided by the true d_model.",
+    models=[lambda length, d_model: rounded_up(length, d_model)[:, :d_model]],
+)
+
+
+@MISTAKES.sign("wrong-speeds", section="positions-mistakes", part="even")
 def turns_at_other_speeds(case: Case, results: Tensors) -> bool:
-    """Every pair of columns is a hand, and its angle in row 2 is twice that in row 1."""
+    """Your sines and cosines are in the right places, but the hands turn at the wrong speeds. Print
+    them: for a width of 4, they should be 1 and 0.01."""
+    # Every pair of columns is a hand, and its angle in row 2 is twice that in row 1.
     table = results["table"].real.double()
     angles = torch.atan2(table[1:3, 0::2], table[1:3, 1::2])
     is_steady = ((2 * angles[0] - angles[1]).cos() > 0.999).all()
     return bool(is_steady and angles.any()) and not pairs_are_hands(case, results)
 
-
-def alternates_by_row(case: Case, results: Tensors) -> bool:
-    rows = [variant(*case.arguments.values(), waves=(x, x)) for x in (torch.sin, torch.cos)]
-    return all(close(results["table"][i::2], rows[i][i::2], case.tolerance) for i in (0, 1))
-
-
-MISTAKES = [
-    Mistake(
-        "exponent-doubled",
-        "Your exponent is twice as large as it should be, so the hands slow down too quickly. In "
-        "the formula, i counts pairs of columns, and you use a column's own number for it.",
-        "positions-mistakes",
-        models=with_exponent(
-            lambda column, d_model: column // 2 * 4 / d_model,
-            lambda column, d_model: column * 2 / d_model,
-        ),
-    ),
-    Mistake(
-        "exponent-halved",
-        "Your exponent is half as large as it should be, so the slowest hand turns far too fast. "
-        "From the first pair of columns to the last, it should grow from 0 to nearly 1.",
-        "positions-mistakes",
-        models=with_exponent(lambda column, d_model: column // 2 / d_model),
-    ),
-    Mistake(
-        "cosine-next-index",
-        "Your sines are right, but each cosine turns more slowly than the sine beside it. The two "
-        "are the coordinates of one hand, so they need the same angle.",
-        "positions-mistakes",
-        models=with_exponent(
-            lambda column, d_model: column / d_model,
-            lambda column, d_model: (column + column % 2) / d_model,
-        ),
-    ),
-    Mistake(
-        "integer-division",
-        "Your exponent is always a whole number, so hands that should differ turn at one speed. "
-        "It should be a fraction, and integer division rounds that down.",
-        "positions-mistakes",
-        models=with_exponent(
-            lambda column, d_model: column // d_model,
-            lambda column, d_model: -(-(column // 2 * 2) // d_model),
-        ),
-    ),
-    Mistake(
-        "wrong-base",
-        "Your hands slow down in the right way, but the base is not 10,000. Count its zeros: 10e4 "
-        "is 100,000. If you go through `exp`, the logarithm has to be the natural one.",
-        "positions-mistakes",
-        models=[partial(variant, base=base) for base in (1000, 100_000, math.exp(4))],
-    ),
-    Mistake(
-        "hands-speed-up",
-        "Each of your hands turns faster than the one before, and it should turn more slowly. "
-        "Look at the sign of the exponent, and at whether you multiply or divide by the power.",
-        "positions-sinusoids",
-        sign=speeds_up,
-    ),
-    Mistake(
-        "sines-first",
-        "You put all the sines first and then all the cosines. Some toolkits use that convention, "
-        "and it trains just as well. Ours alternates them, and the trained translator needs ours.",
-        "positions-mistakes",
-        models=[*afterwards(sines_first), *afterwards(sines_first, table=ending_at_the_base)],
-    ),
-    Mistake(
-        "exponent-reaches-one",
-        "Your exponent reaches 1 at the last pair of columns. Some toolkits use that convention. "
-        "In ours it stops one step short of 1, and the trained translator needs ours.",
-        "positions-sinusoids",
-        models=[ending_at_the_base],
-    ),
-    Mistake(
-        "cosine-first",
-        "Your sines and cosines have changed places. Columns are counted from 0, and the even "
-        "ones hold the sines.",
-        "positions-sinusoids",
-        models=[partial(variant, waves=(torch.cos, torch.sin))],
-    ),
-    Mistake(
-        "one-wave",
-        "Both columns of each pair hold the same wave. It takes a sine and a cosine to say where "
-        "a hand points.",
-        "positions-sinusoids",
-        models=[partial(variant, waves=(wave, wave)) for wave in (torch.sin, torch.cos)],
-    ),
-    Mistake(
-        "wave-missing",
-        "Every other column of your table is still 0. Either a wave is never written, or both are "
-        "written to the same columns.",
-        "positions-sinusoids",
-        sign=lacks_a_wave,
-        part="even",
-    ),
-    Mistake(
-        "waves-alternate-by-row",
-        "Your sines and cosines alternate from row to row. They should alternate along each row.",
-        "positions-sinusoids",
-        sign=alternates_by_row,
-        part="even",
-    ),
-    Mistake(
-        "position-unused",
-        "Every row of your table is the same, so no angle depends on the position.",
-        "positions-sinusoids",
-        sign=lambda case, results: not (results["table"] != results["table"][0]).any(),
-        part="even",
-    ),
-    Mistake(
-        "angles-alone",
-        "Your table holds the angles themselves, which grow without limit. It should hold their "
-        "sines and cosines.",
-        "positions-sinusoids",
-        models=[partial(variant, waves=(torch.clone, torch.clone))],
-    ),
-    Mistake(
-        "exponent-over-length",
-        "You divide the exponent by the length. It should be divided by d_model, or a position's "
-        "code would depend on how long its sentence is.",
-        "positions-sinusoids",
-        models=[speeds_over_the_length],
-    ),
-    Mistake(
-        "power-before-division",
-        "You raise 10,000 to a power and then divide by d_model. The division belongs inside the "
-        "exponent, and `**` binds more tightly than `/`.",
-        "positions-mistakes",
-        models=[
-            lambda length, d_model, n=n: power_divided(length, d_model, d_model**n) for n in (-1, 1)
-        ],
-    ),
-    Mistake(
-        "positions-not-a-column",
-        "You combine a row of positions with a row of speeds, entry by entry. Every position has "
-        "to meet every speed, so one of the two must be a column.",
-        "positions-sinusoids",
-        error=r"size of tensor a \(\d+\) must match .* dimension 0",
-        part="even",
-    ),
-    Mistake(
-        "counted-from-one",
-        "Your first row is the code of position 1. Positions are counted from 0.",
-        "positions-sinusoids",
-        models=[lambda length, d_model: variant(length + 1, d_model)[1:]],
-    ),
-    Mistake(
-        "batch-axis",
-        "Your numbers are right, but the table has a third axis. It needs none for the batch, "
-        "because broadcasting supplies that when the table is added.",
-        "positions-mistakes",
-        models=afterwards(lambda table: table[None], lambda table: table[:, None]),
-    ),
-    Mistake(
-        "double-precision",
-        "Your table is in float64, as NumPy makes it. Added to float32 embeddings it would turn "
-        "them into float64, which the model's layers then refuse.",
-        "positions-sinusoids",
-        models=afterwards(Tensor.double),
-    ),
-    Mistake(
-        "odd-width-crash",
-        "Your code works for even widths and raises an error for odd ones. An odd width ends in "
-        "a sine with no cosine, so there is one more even column than there are odd columns.",
-        "positions-mistakes",
-        error=AT_AN_ODD_WIDTH,
-    ),
-    Mistake(
-        "whole-pairs-only",
-        "You make the columns only in whole pairs, so with an odd width the last one is missing, "
-        "empty or followed by one too many. The table should end in a sine with no cosine.",
-        "positions-mistakes",
-        models=[
-            whole_pairs,
-            with_a_last_cosine,
-            rounded_up,
-            lambda length, d_model: F.pad(whole_pairs(length, d_model), (0, d_model % 2)),
-        ],
-    ),
-    Mistake(
-        "odd-width-rounded",
-        "For an odd width, you cut down the table of the next even width. That changes the "
-        "speeds of the hands, because the exponent has to be divided by the true d_model.",
-        "positions-sinusoids",
-        models=[lambda length, d_model: rounded_up(length, d_model)[:, :d_model]],
-    ),
-    Mistake(
-        "wrong-speeds",
-        "Your sines and cosines are in the right places, but the hands turn at the wrong speeds. "
-        "Print them: for a width of 4, they should be 1 and 0.01.",
-        "positions-mistakes",
-        sign=turns_at_other_speeds,
-        part="even",
-    ),
-]
 
 EXERCISE = Exercise(
     name="sinusoidal_positions",

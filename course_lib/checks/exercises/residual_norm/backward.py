@@ -7,8 +7,9 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.residual_norm import norm_function, vectors
@@ -72,20 +73,6 @@ def without_gain(x: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
     return layer_norm(x, torch.ones_like(gain), bias, eps)
 
 
-def applies_gain_last(case: Case, results: Tensors) -> bool:
-    if case.part != "mean":
-        return False
-    late = AUTOGRAD.gradients(case, without_gain)["grad_x"] * case.arguments["gain"]
-    return close(results["grad_x"], late, case.tolerance)
-
-
-def ignores_eps(case: Case, results: Tensors) -> bool:
-    def fixed(eps: float) -> Sign:
-        return AUTOGRAD.as_if(lambda x, gain, bias, _: layer_norm(x, gain, bias, eps))
-
-    return fixed(0)(case, results) or fixed(1e-5)(case, results)
-
-
 def normalises_like(forwards: Sequence[Answer]) -> Sign:
     signs = [AUTOGRAD.as_if(forward, part="parameters") for forward in forwards]
     return lambda case, results: any(sign(case, results) for sign in signs)
@@ -107,132 +94,125 @@ def gain_multiplies(what: Answer) -> Answer:
     return lambda x, gain, bias, eps: what(x, gain, bias, eps).detach() * gain + bias
 
 
-MISTAKES = [
-    *gradient_mistakes(AUTOGRAD),
-    *(
-        replace(mistake, models=(), sign=normalises_like(mistake.models))
-        for mistake in norm_function.MISTAKES
-        if mistake.name in FORWARD_MISTAKES
+MISTAKES = Mistakes("residual-layer-norm")
+MISTAKES.extend(gradient_mistakes(AUTOGRAD))
+MISTAKES.extend(
+    replace(mistake, models=(), sign=normalises_like(mistake.models))
+    for mistake in norm_function.MISTAKES
+    if mistake.name in FORWARD_MISTAKES
+)
+MISTAKES.add(
+    "gain-times-input",
+    "Your `grad_gain` is made from `x` before it is divided by its spread. The gain never meets "
+    "that: it multiplies the normalised vector.",
+    sign=normalises_like(
+        [gain_multiplies(lambda x, *_: x), gain_multiplies(lambda x, *_: vectors.centred(x))]
     ),
-    Mistake(
-        "gain-times-input",
-        "Your `grad_gain` is made from `x` before it is divided by its spread. The gain never "
-        "meets that: it multiplies the normalised vector.",
-        "residual-layer-norm",
-        sign=normalises_like(
-            [gain_multiplies(lambda x, *_: x), gain_multiplies(lambda x, *_: vectors.centred(x))]
-        ),
+)
+MISTAKES.add(
+    "gain-in-its-own-gradient",
+    "Your `grad_gain` has the gain in it. The output changes with the gain at a rate that is set "
+    "by what the gain multiplies, which is the normalised vector alone.",
+    sign=normalises_like(
+        [
+            gain_multiplies(layer_norm),
+            gain_multiplies(lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps)),
+            gain_multiplies(lambda x, gain, bias, eps: gain),
+        ]
     ),
-    Mistake(
-        "gain-in-its-own-gradient",
-        "Your `grad_gain` has the gain in it. The output changes with the gain at a rate that is "
-        "set by what the gain multiplies, which is the normalised vector alone.",
-        "residual-layer-norm",
-        sign=normalises_like(
-            [
-                gain_multiplies(layer_norm),
-                gain_multiplies(lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps)),
-                gain_multiplies(lambda x, gain, bias, eps: gain),
-            ]
-        ),
+)
+MISTAKES.add(
+    "gain-in-the-bias-gradient",
+    "Your `grad_bias` has the gain in it. The bias is added after the gain, so it reaches the "
+    "output unchanged.",
+    sign=normalises_like(
+        [
+            lambda x, gain, bias, eps: layer_norm(x, gain, bias * gain.detach(), eps),
+            lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain.detach(),
+        ]
     ),
-    Mistake(
-        "gain-in-the-bias-gradient",
-        "Your `grad_bias` has the gain in it. The bias is added after the gain, so it reaches the "
-        "output unchanged.",
-        "residual-layer-norm",
-        sign=normalises_like(
-            [
-                lambda x, gain, bias, eps: layer_norm(x, gain, bias * gain.detach(), eps),
-                lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain.detach(),
-            ]
-        ),
-    ),
-    Mistake(
-        "eps-left-out",
-        "These are the gradients of a norm with another eps, or none. The backward pass has to "
-        "divide by just what the forward pass did.",
-        "residual-norm-details",
-        sign=ignores_eps,
-    ),
-    Mistake(
-        "gain-forgotten",
-        "Your `grad_x` would be right if the gain were all ones. The gradient passes back through "
-        "the gain before it reaches the normalised vector.",
-        "residual-layer-norm",
-        sign=AUTOGRAD.as_if(without_gain, part="mean"),
-    ),
-    Mistake(
-        "gain-applied-last",
-        "You multiply by the gain at the end. It is the last step on the way forward, so it is "
-        "the first on the way back, before the entries' gradients are mixed.",
-        "residual-layer-norm",
-        sign=applies_gain_last,
-    ),
-    Mistake(
-        "mean-held-fixed",
-        "You treat the mean as a constant. Raising one entry raises the mean, which lowers every "
-        "output. Adding one number to all the entries changes nothing, so each token's `grad_x` "
-        "must add up to 0.",
-        "residual-layer-norm",
-        sign=AUTOGRAD.as_if(holding_fixed(mean=True, variance=False), part="mean"),
-    ),
-    Mistake(
-        "variance-held-fixed",
-        "You treat the variance as a constant. Moving an entry away from the mean raises the "
-        "variance, which shrinks the whole normalised vector, and that route is missing.",
-        "residual-layer-norm",
-        sign=AUTOGRAD.as_if(holding_fixed(mean=False, variance=True), part="variance"),
-    ),
-    Mistake(
-        "gradient-wrongly-divided",
-        "Each token's `grad_x` points the right way, and has the wrong size. The forward pass "
-        "divides by √(σ² + ε), once, and so must every route back.",
-        "residual-layer-norm",
-        sign=is_off_along(lambda x, right: right),
-    ),
-    Mistake(
-        "mean-route-wrong",
-        "Your `grad_x` is out by the same amount in every entry of a token, so the fault is in "
-        "the route through the mean. Check its sign, its divisors, and that the gain is in it.",
-        "residual-layer-norm",
-        sign=is_off_along(lambda x, right: torch.ones_like(x)),
-    ),
-    Mistake(
-        "variance-route-wrong",
-        "The error in your `grad_x` follows each entry's distance from the mean, so the fault is "
-        "in the route through the variance. Check its sign, its factors of 2 and d_model, the "
-        "power of the divisor, and that the gain is in it.",
-        "residual-layer-norm",
-        sign=is_off_along(lambda x, right: vectors.centred(x)),
-    ),
-    Mistake(
-        "divided-by-the-gain",
-        "You divide the gradient by the gain. A backward pass does not undo a step: it multiplies "
-        "by that step's slope, which here is the gain itself.",
-        "residual-layer-norm",
-        sign=AUTOGRAD.as_if(
-            lambda x, gain, bias, eps: layer_norm(x, 1 / gain, bias, eps), part="mean"
-        ),
-    ),
-    Mistake(
-        "averaged-across-tokens",
-        "Your route through the mean mixes different tokens' gradients. Each token is normalised "
-        "alone, so every sum in `grad_x` runs over its own entries.",
-        "residual-batch-norm",
-        sign=AUTOGRAD.as_if(
-            lambda x, gain, bias, eps: (x - x.mean(0)) / eps**0.5 * gain, part="mean"
-        ),
-    ),
-    Mistake(
-        "axis-not-kept",
-        "Two of your tensors do not line up. A sum or a mean over a token's entries has to keep "
-        "its axis, or broadcasting lines the tokens up with the entries.",
-        "residual-layer-norm",
-        error="must match the size of tensor",
-        part="parameters",
-    ),
-]
+)
+
+
+@MISTAKES.sign("eps-left-out", section="residual-norm-details")
+def ignores_eps(case: Case, results: Tensors) -> bool:
+    """These are the gradients of a norm with another eps, or none. The backward pass has to divide
+    by just what the forward pass did."""
+
+    def fixed(eps: float) -> Sign:
+        return AUTOGRAD.as_if(lambda x, gain, bias, _: layer_norm(x, gain, bias, eps))
+
+    return fixed(0)(case, results) or fixed(1e-5)(case, results)
+
+
+MISTAKES.add(
+    "gain-forgotten",
+    "Your `grad_x` would be right if the gain were all ones. The gradient passes back through the "
+    "gain before it reaches the normalised vector.",
+    sign=AUTOGRAD.as_if(without_gain, part="mean"),
+)
+
+
+@MISTAKES.sign("gain-applied-last", part="mean")
+def applies_gain_last(case: Case, results: Tensors) -> bool:
+    """You multiply by the gain at the end. It is the last step on the way forward, so it is the
+    first on the way back, before the entries' gradients are mixed."""
+    late = AUTOGRAD.gradients(case, without_gain)["grad_x"] * case.arguments["gain"]
+    return close(results["grad_x"], late, case.tolerance)
+
+
+MISTAKES.add(
+    "mean-held-fixed",
+    "You treat the mean as a constant. Raising one entry raises the mean, which lowers every "
+    "output. Adding one number to all the entries changes nothing, so each token's `grad_x` must "
+    "add up to 0.",
+    sign=AUTOGRAD.as_if(holding_fixed(mean=True, variance=False), part="mean"),
+)
+MISTAKES.add(
+    "variance-held-fixed",
+    "You treat the variance as a constant. Moving an entry away from the mean raises the variance, "
+    "which shrinks the whole normalised vector, and that route is missing.",
+    sign=AUTOGRAD.as_if(holding_fixed(mean=False, variance=True), part="variance"),
+)
+MISTAKES.add(
+    "gradient-wrongly-divided",
+    "Each token's `grad_x` points the right way, and has the wrong size. The forward pass divides "
+    "by √(σ² + ε), once, and so must every route back.",
+    sign=is_off_along(lambda x, right: right),
+)
+MISTAKES.add(
+    "mean-route-wrong",
+    "Your `grad_x` is out by the same amount in every entry of a token, so the fault is in the "
+    "route through the mean. Check its sign, its divisors, and that the gain is in it.",
+    sign=is_off_along(lambda x, right: torch.ones_like(x)),
+)
+MISTAKES.add(
+    "variance-route-wrong",
+    "The error in your `grad_x` follows each entry's distance from the mean, so the fault is in "
+    "the route through the variance. Check its sign, its factors of 2 and d_model, the power of "
+    "the divisor, and that the gain is in it.",
+    sign=is_off_along(lambda x, right: vectors.centred(x)),
+)
+MISTAKES.add(
+    "divided-by-the-gain",
+    "You divide the gradient by the gain. A backward pass does not undo a step: it multiplies by "
+    "that step's slope, which here is the gain itself.",
+    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: layer_norm(x, 1 / gain, bias, eps), part="mean"),
+)
+MISTAKES.add(
+    "averaged-across-tokens",
+    "Your route through the mean mixes different tokens' gradients. Each token is normalised "
+    "alone, so every sum in `grad_x` runs over its own entries.",
+    section="residual-batch-norm",
+    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: (x - x.mean(0)) / eps**0.5 * gain, part="mean"),
+)
+MISTAKES.add(
+    "axis-not-kept",
+    "Two of your tensors do not line up. A sum or a mean over a token's entries has to keep its "
+    "axis, or broadcasting lines the tokens up with the entries.",
+    error="must match the size of tensor",
+    part="parameters",
+)
 
 EXERCISE = Exercise(
     name="layer_norm_backward",

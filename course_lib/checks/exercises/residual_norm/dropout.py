@@ -15,18 +15,10 @@ from course_lib.checks.engine.draws import (
     shares_draws,
     uneven_draws,
 )
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Sign,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import name_tensors
 from course_lib.checks.engine.inputs import floats, normal
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.probe import gradients
 from course_lib.checks.engine.values import close
 
@@ -165,13 +157,6 @@ def one_over(rate: float) -> float:
     return 1 / rate if rate else math.inf
 
 
-def drops_in_eval_mode(case: Case, results: Tensors) -> bool:
-    in_eval = not case.arguments["training"]
-    return (
-        in_eval and keeps_the_expected_value(case, results) and drops_some(results["output"] == 0)
-    )
-
-
 def below_on_bell_curve(rate: float) -> float:
     return NormalDist().cdf(rate)
 
@@ -187,7 +172,19 @@ def common_factor(case: Case, results: Tensors) -> float | None:
     return factor if survivors_are_times(factor, case, results) else None
 
 
+MISTAKES = Mistakes("residual-dropout")
+MISTAKES.add(
+    "not-rescaled",
+    "The survivors keep their size, so on average the output is smaller in training than in use. "
+    "The original dropout made up for that in use. We do so in training, as PyTorch does.",
+    sign=behaves_like((as_given, lambda rate: 1)),
+)
+
+
+@MISTAKES.sign("wrong-rescaling")
 def has_another_factor(case: Case, results: Tensors) -> bool:
+    """You scale the survivors by the wrong factor. An entry's expected value is its chance of
+    surviving times its value if it does, and that should equal the input."""
     _, rate, training = case.arguments.values()
     if not training or keeps_the_expected_value(case, results):
         return False
@@ -195,134 +192,97 @@ def has_another_factor(case: Case, results: Tensors) -> bool:
     return has_one_factor and drops_about(rate, case, results)
 
 
-def subtracts_the_rate(case: Case, results: Tensors) -> bool:
-    x, rate, _ = case.arguments.values()
-    restored = (results["output"] + rate).round(decimals=5)
-    return rate > 0 and close(restored, x * (restored != 0), case.tolerance)
+MISTAKES.add(
+    "rate-is-share-kept",
+    "You keep entries with the probability `rate`. It is the probability of being dropped.",
+    sign=behaves_like(
+        (one_minus, one_over), (one_minus, inverse_of_share_kept), (one_minus, lambda rate: 1)
+    ),
+)
 
 
+@MISTAKES.sign("shared-draws")
 def draws_once(case: Case, results: Tensors) -> bool:
+    """One draw decides for a whole row, column, sentence or batch. Each entry needs its own."""
     counts, entries = results["dropped in each call"], case.arguments["x"].numel()
     all_or_nothing = bool((counts % entries == 0).all() and counts.any())
     return case.part == "training" and (all_or_nothing or shares_draws(results["output"] == 0))
 
 
-def drops_nothing(case: Case, results: Tensors) -> bool:
-    return case.part == "training" and not results["dropped in each call"].any()
+@MISTAKES.sign("dropout-in-eval")
+def drops_in_eval_mode(case: Case, results: Tensors) -> bool:
+    """You drop entries outside training too, so a finished model would give a different answer each
+    time that it was asked."""
+    in_eval = not case.arguments["training"]
+    return (
+        in_eval and keeps_the_expected_value(case, results) and drops_some(results["output"] == 0)
+    )
 
 
-def drops_a_fixed_number(case: Case, results: Tensors) -> bool:
-    counts = results["dropped in each call"]
-    return case.part == "training" and bool(counts.min() == counts.max() > 0)
-
-
-def drops_another_share(case: Case, results: Tensors) -> bool:
-    return case.part == "training" and not drops_about(case.arguments["rate"], case, results)
-
-
+@MISTAKES.sign("scaled-in-eval", part="eval")
 def scales_in_eval_mode(case: Case, results: Tensors) -> bool:
+    """You scale the entries outside training. Nothing is dropped there, and the survivors were
+    scaled in training, so there is nothing to make up for."""
     factor = common_factor(case, results)
-    return case.part == "eval" and bool(results["output"].all()) and factor not in (None, 1)
+    return bool(results["output"].all()) and factor not in (None, 1)
 
 
-MISTAKES = [
-    Mistake(
-        "not-rescaled",
-        "The survivors keep their size, so on average the output is smaller in training than in "
-        "use. The original dropout made up for that in use. We do so in training, as PyTorch does.",
-        "residual-dropout",
-        sign=behaves_like((as_given, lambda rate: 1)),
+MISTAKES.add(
+    "bell-curve-draws",
+    "You compare the rate with draws from the bell curve, which is what `randn` gives. Only a draw "
+    "that is spread evenly from 0 to 1 falls below `rate` with probability `rate`.",
+    sign=behaves_like(
+        (below_on_bell_curve, inverse_of_share_kept),
+        (lambda rate: 1 - below_on_bell_curve(1 - rate), inverse_of_share_kept),
+        (lambda rate: 1 - below_on_bell_curve(rate), inverse_of_share_kept),
     ),
-    Mistake(
-        "wrong-rescaling",
-        "You scale the survivors by the wrong factor. An entry's expected value is its chance of "
-        "surviving times its value if it does, and that should equal the input.",
-        "residual-dropout",
-        sign=has_another_factor,
+)
+
+
+@MISTAKES.sign("rate-subtracted")
+def subtracts_the_rate(case: Case, results: Tensors) -> bool:
+    """You subtract the rate from every entry. A divisor with two terms needs brackets."""
+    x, rate, _ = case.arguments.values()
+    restored = (results["output"] + rate).round(decimals=5)
+    return rate > 0 and close(restored, x * (restored != 0), case.tolerance)
+
+
+@MISTAKES.sign("nothing-dropped", part="training")
+def drops_nothing(case: Case, results: Tensors) -> bool:
+    """No entry is ever set to 0 in training. Check which way round you test `training`, that your
+    draws become a mask of True and False, and that you return the masked result."""
+    return not results["dropped in each call"].any()
+
+
+@MISTAKES.sign("fixed-number-dropped", part="training")
+def drops_a_fixed_number(case: Case, results: Tensors) -> bool:
+    """You drop the same number of entries in every call. Either you choose a fixed share of them,
+    or the choice is not random afresh, as when you set a seed or compare `x` itself."""
+    counts = results["dropped in each call"]
+    return bool(counts.min() == counts.max() > 0)
+
+
+@MISTAKES.sign("another-share-dropped", part="training")
+def drops_another_share(case: Case, results: Tensors) -> bool:
+    """An entry's chance of being dropped is not `rate`. Look at the range of your draws, and at
+    what you compare them with."""
+    return not drops_about(case.arguments["rate"], case, results)
+
+
+MISTAKES.add(
+    "entries-removed",
+    "You take the dropped entries out of the tensor, as indexing with a mask does. They stay in "
+    "their places, as zeros.",
+    misshapen=lambda case, results: results["output"].dim() < case.arguments["x"].dim(),
+)
+MISTAKES.add(
+    "hidden-from-autograd",
+    "Your values are right, but you change them where autograd cannot see it, as `data` and "
+    "`no_grad` do. A dropped entry had no effect, and should get no gradient.",
+    sign=lambda case, results: (
+        not drops_as_it_should(case, results) and bool(passes_gradients_back(case, results))
     ),
-    Mistake(
-        "rate-is-share-kept",
-        "You keep entries with the probability `rate`. It is the probability of being dropped.",
-        "residual-dropout",
-        sign=behaves_like(
-            (one_minus, one_over), (one_minus, inverse_of_share_kept), (one_minus, lambda rate: 1)
-        ),
-    ),
-    Mistake(
-        "shared-draws",
-        "One draw decides for a whole row, column, sentence or batch. Each entry needs its own.",
-        "residual-dropout",
-        sign=draws_once,
-    ),
-    Mistake(
-        "dropout-in-eval",
-        "You drop entries outside training too, so a finished model would give a different "
-        "answer each time that it was asked.",
-        "residual-dropout",
-        sign=drops_in_eval_mode,
-    ),
-    Mistake(
-        "scaled-in-eval",
-        "You scale the entries outside training. Nothing is dropped there, and the survivors were "
-        "scaled in training, so there is nothing to make up for.",
-        "residual-dropout",
-        sign=scales_in_eval_mode,
-    ),
-    Mistake(
-        "bell-curve-draws",
-        "You compare the rate with draws from the bell curve, which is what `randn` gives. Only a "
-        "draw that is spread evenly from 0 to 1 falls below `rate` with probability `rate`.",
-        "residual-dropout",
-        sign=behaves_like(
-            (below_on_bell_curve, inverse_of_share_kept),
-            (lambda rate: 1 - below_on_bell_curve(1 - rate), inverse_of_share_kept),
-            (lambda rate: 1 - below_on_bell_curve(rate), inverse_of_share_kept),
-        ),
-    ),
-    Mistake(
-        "rate-subtracted",
-        "You subtract the rate from every entry. A divisor with two terms needs brackets.",
-        "residual-dropout",
-        sign=subtracts_the_rate,
-    ),
-    Mistake(
-        "nothing-dropped",
-        "No entry is ever set to 0 in training. Check which way round you test `training`, that "
-        "your draws become a mask of True and False, and that you return the masked result.",
-        "residual-dropout",
-        sign=drops_nothing,
-    ),
-    Mistake(
-        "fixed-number-dropped",
-        "You drop the same number of entries in every call. Either you choose a fixed share of "
-        "them, or the choice is not random afresh, as when you set a seed or compare `x` itself.",
-        "residual-dropout",
-        sign=drops_a_fixed_number,
-    ),
-    Mistake(
-        "another-share-dropped",
-        "An entry's chance of being dropped is not `rate`. Look at the range of your draws, and "
-        "at what you compare them with.",
-        "residual-dropout",
-        sign=drops_another_share,
-    ),
-    Mistake(
-        "entries-removed",
-        "You take the dropped entries out of the tensor, as indexing with a mask does. They stay "
-        "in their places, as zeros.",
-        "residual-dropout",
-        misshapen=lambda case, results: results["output"].dim() < case.arguments["x"].dim(),
-    ),
-    Mistake(
-        "hidden-from-autograd",
-        "Your values are right, but you change them where autograd cannot see it, as `data` and "
-        "`no_grad` do. A dropped entry had no effect, and should get no gradient.",
-        "residual-dropout",
-        sign=lambda case, results: (
-            not drops_as_it_should(case, results) and bool(passes_gradients_back(case, results))
-        ),
-    ),
-]
+)
 
 EXERCISE = Exercise(
     name="drop_entries",

@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE, centred, lies_along
 from course_lib.model import layer_norm
@@ -122,22 +123,6 @@ def behaves_like(*models: Callable[..., Tensor]) -> Sign:
     return sign
 
 
-def gain_comes_last(case: Case, results: Tensors) -> bool:
-    sign = behaves_like(lambda x, g, b, w, c: g * unfolded(x, g**0, b, w, 0 * c) + c)
-    return case.part == "gain" and sign(case, results)
-
-
-def bias_skips_the_matrix(case: Case, results: Tensors) -> bool:
-    sign = behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c) + b)
-    return case.part == "bias" and sign(case, results)
-
-
-def leaves_the_mean_in(case: Case, results: Tensors) -> bool:
-    if case.part != "centring" or not is_wrong(case, results):
-        return False
-    return gives_the_same_output(replace(case, part="oblong"), results) is None
-
-
 def is_wrong(case: Case, results: Tensors) -> bool:
     """Whether the results fit the layer, and give the wrong output."""
     return not fits_the_layer(case, results) and gives_the_same_output(case, results) is not None
@@ -162,19 +147,6 @@ def weight_acts_like(*models: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]])
     return sign
 
 
-def centres_the_columns(case: Case, results: Tensors) -> bool:
-    return is_wrong(case, results) and bool(results["new_weight"].sum(0).abs().max() < 1e-4)
-
-
-def shifts_every_row_alike(case: Case, results: Tensors) -> bool:
-    if case.part != "gain" or not is_wrong(case, results):
-        return False
-    errors = folded(case, results) - original(case)
-    return lies_along(errors, torch.ones_like(errors)) and not lies_along(
-        errors.T, torch.ones_like(errors.T)
-    )
-
-
 def bias_meets_the_transpose(case: Case, results: Tensors) -> bool:
     sign = behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c + b @ w))
     return case.part == "bias" and sign(case, results)
@@ -184,128 +156,141 @@ def has_wrong_shape(name: str, old: str) -> Sign:
     return lambda case, results: results[name].shape != case.arguments[old].shape
 
 
-MISTAKES = [
-    Mistake(
-        "gain-on-the-outputs",
-        "Your gain scales the layer's outputs. The norm comes first, so it scales the layer's "
-        "inputs. Remember that `nn.Linear` stores a row for each output.",
-        "ffn-module",
-        sign=gain_comes_last,
+MISTAKES = Mistakes("ffn-module")
+
+
+@MISTAKES.sign("gain-on-the-outputs", part="gain")
+def gain_comes_last(case: Case, results: Tensors) -> bool:
+    """Your gain scales the layer's outputs. The norm comes first, so it scales the layer's inputs.
+    Remember that `nn.Linear` stores a row for each output."""
+    sign = behaves_like(lambda x, g, b, w, c: g * unfolded(x, g**0, b, w, 0 * c) + c)
+    return sign(case, results)
+
+
+MISTAKES.add(
+    "norm-bias-lost",
+    "The norm's bias has gone missing. It is the same for every token, so what the layer makes of "
+    "it is the same for every token too, and has to be kept somewhere.",
+    section="ffn-linear",
+    sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c)),
+)
+MISTAKES.add(
+    "linear-bias-lost",
+    "The layer's own bias has gone missing. It still has to be added.",
+    section="ffn-linear",
+    sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, b, w, 0 * c)),
+)
+
+
+@MISTAKES.sign("bias-skips-the-matrix", section="ffn-linear", part="bias")
+def bias_skips_the_matrix(case: Case, results: Tensors) -> bool:
+    """You add the norm's bias straight to the layer's output. It is part of the layer's input, so
+    it goes through the matrix first."""
+    sign = behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c) + b)
+    return sign(case, results)
+
+
+MISTAKES.add(
+    "bias-scaled-by-gain",
+    "Your gain scales the norm's bias too, as it would if you put the bias through the new matrix. "
+    "In the norm, the bias is added after the gain.",
+    section="residual-layer-norm",
+    sign=behaves_like(
+        lambda x, g, b, w, c: unfolded(x, g, g * b, w, c),
+        lambda x, g, b, w, c: unfolded(x, g, g * centred(b), w, c),
     ),
-    Mistake(
-        "norm-bias-lost",
-        "The norm's bias has gone missing. It is the same for every token, so what the layer "
-        "makes of it is the same for every token too, and has to be kept somewhere.",
-        "ffn-linear",
-        sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c)),
+)
+
+
+@MISTAKES.sign("mean-left-in", section="residual-layer-norm", part="centring")
+def leaves_the_mean_in(case: Case, results: Tensors) -> bool:
+    """Your layer is right for vectors whose mean is 0, but not for others. To do the subtraction's
+    job, it must not notice when one number is added to every entry."""
+    if not is_wrong(case, results):
+        return False
+    return gives_the_same_output(replace(case, part="oblong"), results) is None
+
+
+MISTAKES.add(
+    "gain-left-out",
+    "Your new weight acts just as the old one did, so the gain is lost. Check that the weight "
+    "which you return is the one that you scaled.",
+    section="residual-layer-norm",
+    sign=weight_acts_like(lambda g, w: (g**0, w)),
+)
+MISTAKES.add(
+    "gain-not-multiplied",
+    "You divide by the gain, add it or apply it twice. The norm multiplies each of the layer's "
+    "inputs by its gain, once, and the new weight has to do the same.",
+    section="residual-layer-norm",
+    sign=weight_acts_like(
+        lambda g, w: (1 / g, w), lambda g, w: (g**0, w + g), lambda g, w: (g**2, w)
     ),
-    Mistake(
-        "linear-bias-lost",
-        "The layer's own bias has gone missing. It still has to be added.",
-        "ffn-linear",
-        sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, b, w, 0 * c)),
+)
+MISTAKES.add(
+    "weight-transposed",
+    "You use the weight transposed. `nn.Linear` stores a row for each output and a column for each "
+    "input, and a square matrix raises no error when they are mixed up.",
+    sign=lambda case, results: (
+        weight_acts_like(lambda g, w: (g, w.T))(case, results)
+        or bias_meets_the_transpose(case, results)
     ),
-    Mistake(
-        "bias-skips-the-matrix",
-        "You add the norm's bias straight to the layer's output. It is part of the layer's input, "
-        "so it goes through the matrix first.",
-        "ffn-linear",
-        sign=bias_skips_the_matrix,
-    ),
-    Mistake(
-        "bias-scaled-by-gain",
-        "Your gain scales the norm's bias too, as it would if you put the bias through the new "
-        "matrix. In the norm, the bias is added after the gain.",
-        "residual-layer-norm",
-        sign=behaves_like(
-            lambda x, g, b, w, c: unfolded(x, g, g * b, w, c),
-            lambda x, g, b, w, c: unfolded(x, g, g * centred(b), w, c),
-        ),
-    ),
-    Mistake(
-        "mean-left-in",
-        "Your layer is right for vectors whose mean is 0, but not for others. To do the "
-        "subtraction's job, it must not notice when one number is added to every entry.",
-        "residual-layer-norm",
-        sign=leaves_the_mean_in,
-    ),
-    Mistake(
-        "gain-left-out",
-        "Your new weight acts just as the old one did, so the gain is lost. Check that the "
-        "weight which you return is the one that you scaled.",
-        "residual-layer-norm",
-        sign=weight_acts_like(lambda g, w: (g**0, w)),
-    ),
-    Mistake(
-        "gain-not-multiplied",
-        "You divide by the gain, add it or apply it twice. The norm multiplies each of the "
-        "layer's inputs by its gain, once, and the new weight has to do the same.",
-        "residual-layer-norm",
-        sign=weight_acts_like(
-            lambda g, w: (1 / g, w), lambda g, w: (g**0, w + g), lambda g, w: (g**2, w)
-        ),
-    ),
-    Mistake(
-        "weight-transposed",
-        "You use the weight transposed. `nn.Linear` stores a row for each output and a column for "
-        "each input, and a square matrix raises no error when they are mixed up.",
-        "ffn-module",
-        sign=lambda case, results: (
-            weight_acts_like(lambda g, w: (g, w.T))(case, results)
-            or bias_meets_the_transpose(case, results)
-        ),
-    ),
-    Mistake(
-        "centred-along-the-outputs",
-        "Your columns add up to 0, so you centre across the outputs. The norm's mean is taken "
-        "across the inputs, and `nn.Linear` stores a column for each of those.",
-        "ffn-module",
-        sign=centres_the_columns,
-    ),
-    Mistake(
-        "axis-not-kept",
-        "You take the same vector from every row of the weight. A mean for each row has to keep "
-        "its axis, or broadcasting lines the rows' means up with the columns.",
-        "ffn-module",
-        sign=shifts_every_row_alike,
-    ),
-    Mistake(
-        "centred-after-the-gain",
-        "Your layer subtracts the mean of the scaled vector. The norm subtracts the mean first "
-        "and applies the gain afterwards, so the weight takes those steps over in reverse order.",
-        "residual-layer-norm",
-        sign=weight_acts_like(lambda g, w: (g, centred(w))),
-    ),
-    Mistake(
-        "wrong-new-bias",
-        "Your new weight is right, and your new bias is not. It has to equal what the old layer "
-        "returned for a token whose normalised vector is all zeros.",
-        "ffn-linear",
-        sign=weight_acts_like(lambda g, w: (g, w)),
-    ),
-    Mistake(
-        "weight-changes-shape",
-        "Your new weight has lost the old one's shape. The gain rescales the entries where they "
-        "stand, and nothing is summed or transposed.",
-        "ffn-module",
-        sign=has_wrong_shape("new_weight", "weight"),
-    ),
-    Mistake(
-        "bias-not-a-vector",
-        "Your new bias does not have one number for each output. On its way through the layer, "
-        "the norm's bias is summed over the inputs, as in any matrix product.",
-        "ffn-linear",
-        sign=has_wrong_shape("new_bias", "linear_bias"),
-    ),
-    Mistake(
-        "square-matrix-assumed",
-        "You are right for a square matrix, and raise an error for any other. The gain and the "
-        "norm's bias have an entry for each column, and the layer's bias one for each row.",
-        "ffn-module",
-        error="must match the size of tensor|size mismatch|cannot be multiplied",
-        part="oblong",
-    ),
-]
+)
+
+
+@MISTAKES.sign("centred-along-the-outputs")
+def centres_the_columns(case: Case, results: Tensors) -> bool:
+    """Your columns add up to 0, so you centre across the outputs. The norm's mean is taken across
+    the inputs, and `nn.Linear` stores a column for each of those."""
+    return is_wrong(case, results) and bool(results["new_weight"].sum(0).abs().max() < 1e-4)
+
+
+@MISTAKES.sign("axis-not-kept", part="gain")
+def shifts_every_row_alike(case: Case, results: Tensors) -> bool:
+    """You take the same vector from every row of the weight. A mean for each row has to keep its
+    axis, or broadcasting lines the rows' means up with the columns."""
+    if not is_wrong(case, results):
+        return False
+    errors = folded(case, results) - original(case)
+    return lies_along(errors, torch.ones_like(errors)) and not lies_along(
+        errors.T, torch.ones_like(errors.T)
+    )
+
+
+MISTAKES.add(
+    "centred-after-the-gain",
+    "Your layer subtracts the mean of the scaled vector. The norm subtracts the mean first and "
+    "applies the gain afterwards, so the weight takes those steps over in reverse order.",
+    section="residual-layer-norm",
+    sign=weight_acts_like(lambda g, w: (g, centred(w))),
+)
+MISTAKES.add(
+    "wrong-new-bias",
+    "Your new weight is right, and your new bias is not. It has to equal what the old layer "
+    "returned for a token whose normalised vector is all zeros.",
+    section="ffn-linear",
+    sign=weight_acts_like(lambda g, w: (g, w)),
+)
+MISTAKES.add(
+    "weight-changes-shape",
+    "Your new weight has lost the old one's shape. The gain rescales the entries where they stand, "
+    "and nothing is summed or transposed.",
+    sign=has_wrong_shape("new_weight", "weight"),
+)
+MISTAKES.add(
+    "bias-not-a-vector",
+    "Your new bias does not have one number for each output. On its way through the layer, the "
+    "norm's bias is summed over the inputs, as in any matrix product.",
+    section="ffn-linear",
+    sign=has_wrong_shape("new_bias", "linear_bias"),
+)
+MISTAKES.add(
+    "square-matrix-assumed",
+    "You are right for a square matrix, and raise an error for any other. The gain and the norm's "
+    "bias have an entry for each column, and the layer's bias one for each row.",
+    error="must match the size of tensor|size mismatch|cannot be multiplied",
+    part="oblong",
+)
 
 EXERCISE = Exercise(
     name="fold_norm",

@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import Generator
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import (
     as_module,
     construct,
@@ -58,58 +59,43 @@ def as_class(model: Answer) -> Answer:
     return Model
 
 
+MISTAKES = Mistakes("residual-layer-norm")
+MISTAKES.extend(structure_mistakes("ffn-module"))
+
+
+@MISTAKES.sign("not-parameters", part="structure")
 def lacks_parameters(case: Case, results: Results) -> bool:
-    return case.part == "structure" and set(results["parameter shapes"]) < NAMES
+    """The gain or the bias is not among your module's parameters. Either it is missing, or it is a
+    plain tensor or a buffer, which no optimiser is told about."""
+    return set(results["parameter shapes"]) < NAMES
 
 
+@MISTAKES.sign("other-names")
 def has_other_names(case: Case, results: Results) -> bool:
+    """Your parameters have the names that other toolkits use. Trained weights are loaded by name,
+    and ours are called `gain` and `bias`."""
     names = set(parameter_shapes(results))
     return names in ({"weight", "bias"}, {"gamma", "beta"})
 
 
+@MISTAKES.sign("one-number-for-all")
 def has_single_numbers(case: Case, results: Results) -> bool:
+    """Your gain or bias is a single number. Each coordinate has its own, so that the model can make
+    some count for more than others."""
     shapes = parameter_shapes(results)
     return set(shapes) == NAMES and any(shape in ([], [1]) for shape in shapes.values())
 
 
+@MISTAKES.sign("starting-values")
 def starts_elsewhere(case: Case, results: Results) -> bool:
+    """Your gain and bias do not start as ones and zeros. A new LayerNorm should only normalise, and
+    leave any further change for training to find."""
     d_model = case.arguments["d_model"]
     fits = results.get("parameter shapes") == {name: [d_model] for name in NAMES}
     return fits and results["new parameters"] != {"gain": [1] * d_model, "bias": [0] * d_model}
 
 
-MISTAKES = [
-    *structure_mistakes("ffn-module"),
-    Mistake(
-        "not-parameters",
-        "The gain or the bias is not among your module's parameters. Either it is missing, or it "
-        "is a plain tensor or a buffer, which no optimiser is told about.",
-        "residual-layer-norm",
-        sign=lacks_parameters,
-    ),
-    Mistake(
-        "other-names",
-        "Your parameters have the names that other toolkits use. Trained weights are loaded by "
-        "name, and ours are called `gain` and `bias`.",
-        "residual-layer-norm",
-        sign=has_other_names,
-    ),
-    Mistake(
-        "one-number-for-all",
-        "Your gain or bias is a single number. Each coordinate has its own, so that the model can "
-        "make some count for more than others.",
-        "residual-layer-norm",
-        sign=has_single_numbers,
-    ),
-    Mistake(
-        "starting-values",
-        "Your gain and bias do not start as ones and zeros. A new LayerNorm should only "
-        "normalise, and leave any further change for training to find.",
-        "residual-layer-norm",
-        sign=starts_elsewhere,
-    ),
-    *(mistake.adapted(as_class) for mistake in norm_function.MISTAKES),
-]
+MISTAKES.extend(mistake.adapted(as_class) for mistake in norm_function.MISTAKES)
 
 EXERCISE = Exercise(
     name="LayerNorm",

@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import as_module, parameter_shapes, structure_mistakes
 from course_lib.checks.exercises.residual_norm import norm_function, vectors
 from course_lib.checks.exercises.residual_norm.wiring import (
@@ -103,10 +104,6 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     return run_module(without_aliases(answer, ["norm"]), arguments)
 
 
-def uses_torchs_norm(case: Case, results: Results) -> bool:
-    return set(parameter_shapes(results)) == {"norm.weight", "norm.bias"}
-
-
 def with_norm(normalise: Answer) -> Answer:
     class Model(Residual):
         def __init__(self, d_model: int, dropout: float, pre_norm: bool, eps: float) -> None:
@@ -123,213 +120,204 @@ def joined_by(join: Answer) -> Answer:
     )
 
 
-MISTAKES = [
-    *structure_mistakes("ffn-module"),
-    Mistake(
-        "torchs-layer-norm",
-        "Your norm calls its gain `weight`, as `nn.LayerNorm` does. Trained weights are loaded by "
-        "name, so use your own LayerNorm or the library's.",
-        "residual-orders",
-        sign=uses_torchs_norm,
-    ),
-    Mistake(
-        "no-shortcut",
-        "The input is never added back. Without that shortcut each sublayer has to reproduce all "
-        "that is worth keeping, and the gradient has no way round it.",
-        "residual-connection",
-        models=[
-            wired(
-                lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x)))
-            )
-        ],
-    ),
-    Mistake(
-        "no-norm",
-        "The norm has no effect: either it is never called, or its result is not used. Nothing "
-        "then stops the vectors from growing at every level.",
-        "residual-layer-norm",
-        models=[wired(lambda x, f, norm, drop: x + drop(f(x)))],
-    ),
-    Mistake(
-        "orders-swapped",
-        "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what "
-        "the sublayer reads, and post-norm normalises the sum.",
-        "residual-orders",
-        models=[wired(post, pre)],
-    ),
-    Mistake(
-        "shortcut-from-the-norm",
-        "Your shortcut starts from the normalised vector, as it does if you overwrite `x` with "
-        "its norm. The shortcut should carry the input as it arrived.",
-        "residual-wiring",
-        models=[wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x))))],
-    ),
-    Mistake(
-        "norm-after-the-sublayer",
-        "You normalise the sublayer's output and then add the input. That is a third design: "
-        "pre-norm normalises the sublayer's input, and post-norm the whole sum.",
-        "residual-wiring",
-        models=[wired(lambda x, f, norm, drop: x + drop(norm(f(x))))],
-    ),
-    Mistake(
-        "normalised-twice",
-        "You normalise both before the sublayer and after the sum. Each order has only one of "
-        "those, and `pre_norm` says which.",
-        "residual-orders",
-        models=[
-            wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
-            wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
-            wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
-        ],
-    ),
-    Mistake(
-        "norm-on-the-shortcut",
-        "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
-        "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
-        "residual-orders",
-        models=[
-            wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
-            wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
-        ],
-    ),
-    Mistake(
-        "input-overwritten",
-        "You add the sublayer's output to itself, as happens if you assign it to `x` before the "
-        "sum. The shortcut needs the input as it arrived.",
-        "residual-connection",
-        models=[
-            wired(
-                lambda x, f, norm, drop: 2 * drop(f(norm(x))),
-                lambda x, f, norm, drop: norm(2 * drop(f(x))),
-            )
-        ],
-    ),
-    Mistake(
-        "sublayer-unused",
-        "The sublayer has no effect: either it is never called, or its result is not used.",
-        "residual-connection",
-        models=[
-            wired(
-                lambda x, f, norm, drop: x + drop(norm(x)),
-                lambda x, f, norm, drop: norm(x + drop(x)),
-            ),
-            wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
-        ],
-    ),
-    Mistake(
-        "sum-inside-the-sublayer",
-        "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and "
-        "the input is added to what it returns.",
-        "residual-connection",
-        models=[
-            wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
-            wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
-        ],
-    ),
-    Mistake(
-        "not-added",
-        "You multiply the input by the sublayer's output, or subtract that. The two are added.",
-        "residual-connection",
-        models=[joined_by(Tensor.mul), joined_by(Tensor.sub)],
-    ),
-    Mistake(
-        "eps-not-passed-on",
-        "Your norm has some other eps than the one that your module was given.",
-        "residual-layer-norm",
-        models=[
-            lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
-            lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
-        ],
-    ),
-    *(
-        mistake.adapted(with_norm)
-        for mistake in norm_function.MISTAKES
-        if mistake.name in ("unbiased-variance", "eps-outside-root")
-    ),
-    Mistake(
-        "dropout-in-eval",
-        "Your dropout is still active in eval mode, so a finished model would translate at "
-        "random. A function such as `F.dropout` does not know the module's mode unless it is told, "
-        "and nor does an `nn.Dropout` that is made inside `forward`.",
-        "residual-dropout",
-        sign=drops_in_eval_mode,
-    ),
-    Mistake(
-        "no-dropout",
-        "Nothing is dropped in training mode. Dropout is never applied in this order, or its "
-        "result is not used, or it is not given the rate and the module's mode.",
-        "residual-dropout",
-        sign=never_drops,
-    ),
-    Mistake(
-        "dropout-on-the-shortcut",
-        "Your dropout reaches the shortcut, where it erases the work of every sublayer below. It "
-        "belongs on the sublayer's output alone, before the sum.",
-        "residual-dropout",
-        sign=drops_as(
-            (
-                lambda x, f, norm, drop: drop(x + f(norm(x))),
-                lambda x, f, norm, drop: norm(drop(x + f(x))),
-            ),
-            (
-                lambda x, f, norm, drop: drop(x) + f(norm(x)),
-                lambda x, f, norm, drop: norm(drop(x) + f(x)),
-            ),
-            (pre, lambda x, f, norm, drop: drop(norm(x + f(x)))),
+MISTAKES = Mistakes("residual-dropout")
+MISTAKES.extend(structure_mistakes("ffn-module"))
+
+
+@MISTAKES.sign("torchs-layer-norm", section="residual-orders")
+def uses_torchs_norm(case: Case, results: Results) -> bool:
+    """Your norm calls its gain `weight`, as `nn.LayerNorm` does. Trained weights are loaded by
+    name, so use your own LayerNorm or the library's."""
+    return set(parameter_shapes(results)) == {"norm.weight", "norm.bias"}
+
+
+MISTAKES.add(
+    "no-shortcut",
+    "The input is never added back. Without that shortcut each sublayer has to reproduce all that "
+    "is worth keeping, and the gradient has no way round it.",
+    section="residual-connection",
+    models=[
+        wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x))))
+    ],
+)
+MISTAKES.add(
+    "no-norm",
+    "The norm has no effect: either it is never called, or its result is not used. Nothing then "
+    "stops the vectors from growing at every level.",
+    section="residual-layer-norm",
+    models=[wired(lambda x, f, norm, drop: x + drop(f(x)))],
+)
+MISTAKES.add(
+    "orders-swapped",
+    "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what the "
+    "sublayer reads, and post-norm normalises the sum.",
+    section="residual-orders",
+    models=[wired(post, pre)],
+)
+MISTAKES.add(
+    "shortcut-from-the-norm",
+    "Your shortcut starts from the normalised vector, as it does if you overwrite `x` with its "
+    "norm. The shortcut should carry the input as it arrived.",
+    section="residual-wiring",
+    models=[wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x))))],
+)
+MISTAKES.add(
+    "norm-after-the-sublayer",
+    "You normalise the sublayer's output and then add the input. That is a third design: pre-norm "
+    "normalises the sublayer's input, and post-norm the whole sum.",
+    section="residual-wiring",
+    models=[wired(lambda x, f, norm, drop: x + drop(norm(f(x))))],
+)
+MISTAKES.add(
+    "normalised-twice",
+    "You normalise both before the sublayer and after the sum. Each order has only one of those, "
+    "and `pre_norm` says which.",
+    section="residual-orders",
+    models=[
+        wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
+        wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
+        wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
+    ],
+)
+MISTAKES.add(
+    "norm-on-the-shortcut",
+    "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
+    "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
+    section="residual-orders",
+    models=[
+        wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
+        wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
+    ],
+)
+MISTAKES.add(
+    "input-overwritten",
+    "You add the sublayer's output to itself, as happens if you assign it to `x` before the sum. "
+    "The shortcut needs the input as it arrived.",
+    section="residual-connection",
+    models=[
+        wired(
+            lambda x, f, norm, drop: 2 * drop(f(norm(x))),
+            lambda x, f, norm, drop: norm(2 * drop(f(x))),
+        )
+    ],
+)
+MISTAKES.add(
+    "sublayer-unused",
+    "The sublayer has no effect: either it is never called, or its result is not used.",
+    section="residual-connection",
+    models=[
+        wired(
+            lambda x, f, norm, drop: x + drop(norm(x)),
+            lambda x, f, norm, drop: norm(x + drop(x)),
         ),
-    ),
-    Mistake(
-        "dropout-before-the-sublayer",
-        "You apply dropout to what the sublayer reads. It belongs on what the sublayer returns.",
-        "residual-dropout",
-        sign=drops_as(
-            (
-                lambda x, f, norm, drop: x + f(drop(norm(x))),
-                lambda x, f, norm, drop: norm(x + f(drop(x))),
-            ),
-            (lambda x, f, norm, drop: x + f(norm(drop(x))), post),
+        wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
+    ],
+)
+MISTAKES.add(
+    "sum-inside-the-sublayer",
+    "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and the "
+    "input is added to what it returns.",
+    section="residual-connection",
+    models=[
+        wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
+        wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
+    ],
+)
+MISTAKES.add(
+    "not-added",
+    "You multiply the input by the sublayer's output, or subtract that. The two are added.",
+    section="residual-connection",
+    models=[joined_by(Tensor.mul), joined_by(Tensor.sub)],
+)
+MISTAKES.add(
+    "eps-not-passed-on",
+    "Your norm has some other eps than the one that your module was given.",
+    section="residual-layer-norm",
+    models=[
+        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
+        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
+    ],
+)
+MISTAKES.extend(
+    mistake.adapted(with_norm)
+    for mistake in norm_function.MISTAKES
+    if mistake.name in ("unbiased-variance", "eps-outside-root")
+)
+MISTAKES.add(
+    "dropout-in-eval",
+    "Your dropout is still active in eval mode, so a finished model would translate at random. A "
+    "function such as `F.dropout` does not know the module's mode unless it is told, and nor does "
+    "an `nn.Dropout` that is made inside `forward`.",
+    sign=drops_in_eval_mode,
+)
+MISTAKES.add(
+    "no-dropout",
+    "Nothing is dropped in training mode. Dropout is never applied in this order, or its result is "
+    "not used, or it is not given the rate and the module's mode.",
+    sign=never_drops,
+)
+MISTAKES.add(
+    "dropout-on-the-shortcut",
+    "Your dropout reaches the shortcut, where it erases the work of every sublayer below. It "
+    "belongs on the sublayer's output alone, before the sum.",
+    sign=drops_as(
+        (
+            lambda x, f, norm, drop: drop(x + f(norm(x))),
+            lambda x, f, norm, drop: norm(drop(x + f(x))),
         ),
+        (
+            lambda x, f, norm, drop: drop(x) + f(norm(x)),
+            lambda x, f, norm, drop: norm(drop(x) + f(x)),
+        ),
+        (pre, lambda x, f, norm, drop: drop(norm(x + f(x)))),
     ),
-    Mistake(
-        "dropout-in-the-other-mode",
-        "You drop entries in eval mode and not in training mode. It is training that needs them "
-        "dropped.",
-        "residual-dropout",
-        sign=drops_in_the_other_mode,
+)
+MISTAKES.add(
+    "dropout-before-the-sublayer",
+    "You apply dropout to what the sublayer reads. It belongs on what the sublayer returns.",
+    sign=drops_as(
+        (
+            lambda x, f, norm, drop: x + f(drop(norm(x))),
+            lambda x, f, norm, drop: norm(x + f(drop(x))),
+        ),
+        (lambda x, f, norm, drop: x + f(norm(drop(x))), post),
     ),
-    Mistake(
-        "not-rescaled",
-        "The entries that survive your dropout keep their size. They have to be scaled up, so "
-        "that the expected value is the same in both modes.",
-        "residual-dropout",
-        sign=is_not_rescaled,
-    ),
-    Mistake(
-        "dropout-at-another-rate",
-        "Your dropout is in the right place, but not at the rate that your module was given. "
-        "Either it has a default or some other rate, or it is applied twice.",
-        "residual-dropout",
-        sign=drops_at_another_rate,
-    ),
-    Mistake(
-        "shared-draws",
-        "One draw decides for a whole row, column or sentence. Each entry needs its own.",
-        "residual-dropout",
-        sign=draws_together,
-    ),
-    Mistake(
-        "sublayer-not-called",
-        "You use `sublayer` as if it were a tensor. It is a function, which you have to call.",
-        "residual-connection",
-        error=r"not Sublayer|'Sublayer'",
-    ),
-    Mistake(
-        "norm-arguments-swapped",
-        "You make your norm with a fraction for its width. It takes `d_model` first, and then eps.",
-        "residual-layer-norm",
-        error=r"(ones|zeros)\(\): argument 'size'.*float",
-    ),
-]
+)
+MISTAKES.add(
+    "dropout-in-the-other-mode",
+    "You drop entries in eval mode and not in training mode. It is training that needs them "
+    "dropped.",
+    sign=drops_in_the_other_mode,
+)
+MISTAKES.add(
+    "not-rescaled",
+    "The entries that survive your dropout keep their size. They have to be scaled up, so that the "
+    "expected value is the same in both modes.",
+    sign=is_not_rescaled,
+)
+MISTAKES.add(
+    "dropout-at-another-rate",
+    "Your dropout is in the right place, but not at the rate that your module was given. Either it "
+    "has a default or some other rate, or it is applied twice.",
+    sign=drops_at_another_rate,
+)
+MISTAKES.add(
+    "shared-draws",
+    "One draw decides for a whole row, column or sentence. Each entry needs its own.",
+    sign=draws_together,
+)
+MISTAKES.add(
+    "sublayer-not-called",
+    "You use `sublayer` as if it were a tensor. It is a function, which you have to call.",
+    section="residual-connection",
+    error=r"not Sublayer|'Sublayer'",
+)
+MISTAKES.add(
+    "norm-arguments-swapped",
+    "You make your norm with a fraction for its width. It takes `d_model` first, and then eps.",
+    section="residual-layer-norm",
+    error=r"(ones|zeros)\(\): argument 'size'.*float",
+)
 
 EXERCISE = Exercise(
     name="Residual",

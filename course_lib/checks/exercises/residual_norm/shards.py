@@ -8,9 +8,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 
 
@@ -64,61 +65,12 @@ def has_variance_of(
     return close(results["variance"], variance, case.tolerance)
 
 
-def sees_only_within(case: Case, results: Tensors) -> bool:
-    centred = [shard - shard.mean(dim=-1, keepdim=True) for shard in case.context["shards"]]
-    return has_variance_of(case, results, centred)
-
-
-def sees_only_between(case: Case, results: Tensors) -> bool:
-    shards = case.context["shards"]
-    flattened = [shard.mean(dim=-1, keepdim=True).expand_as(shard) for shard in shards]
-    return has_variance_of(case, results, flattened)
-
-
-def divides_by_one_less(case: Case, results: Tensors) -> bool:
-    if case.part != "equal":
-        return False
-    means, right = case.arguments["means"], (case.expected or {})["variance"]
-    excess = means.var(dim=-1) - means.var(dim=-1, correction=0)
-    in_one_place = close(results["variance"], right + excess, case.tolerance)
-    return in_one_place or has_variance_of(case, results, case.context["shards"], correction=1)
-
-
-def ignores_counts(case: Case, results: Tensors) -> bool:
-    plain_mean = case.arguments["means"].mean(dim=-1)
-    return case.part == "unequal" and close(results["mean"], plain_mean, case.tolerance)
-
-
-def loses_digits(case: Case, results: Tensors) -> bool:
-    """This part is diagnosed only after the same vectors have passed without the offset."""
-    return case.part == "far" and close(results["mean"], (case.expected or {})["mean"], 1e-6)
-
-
 def is_right(case: Case, results: Tensors, name: str) -> bool:
     return close(results[name], (case.expected or {})[name], case.tolerance)
 
 
 def has_only_the_mean_right(case: Case, results: Tensors) -> bool:
     return is_right(case, results, "mean") and not is_right(case, results, "variance")
-
-
-def returns_the_deviation(case: Case, results: Tensors) -> bool:
-    squared = {"variance": results["variance"].square()}
-    return has_only_the_mean_right(case, results) and is_right(case, squared, "variance")
-
-
-def divides_by_another_total(case: Case, results: Tensors) -> bool:
-    name = "variance" if is_right(case, results, "mean") else "mean"
-    entries, shards = case.arguments["counts"].sum(), len(case.arguments["counts"])
-    return not is_right(case, results, name) and any(
-        is_right(case, {name: results[name] * factor}, name)
-        for factor in (1 / entries, shards / entries, entries / shards, 1 / shards, shards)
-    )
-
-
-def misweighs_the_variance(case: Case, results: Tensors) -> bool:
-    is_uneven = case.part == "unequal" and len(case.arguments["counts"]) > 1
-    return is_uneven and has_only_the_mean_right(case, results)
 
 
 def fails_only_with(spread: Callable[[Case], Tensor]) -> Sign:
@@ -128,105 +80,115 @@ def fails_only_with(spread: Callable[[Case], Tensor]) -> Sign:
     )
 
 
-MISTAKES = [
-    Mistake(
-        "shard-means-ignored",
-        "Your variance is right only if all the shards have the same mean. Each shard measured "
-        "its entries from its own mean, and they now have to be measured from the whole one. If "
-        "you do allow for that, remember that distances cancel unless they are squared.",
-        "residual-layer-norm",
-        sign=sees_only_within,
+MISTAKES = Mistakes("residual-layer-norm")
+
+
+@MISTAKES.sign("shard-means-ignored")
+def sees_only_within(case: Case, results: Tensors) -> bool:
+    """Your variance is right only if all the shards have the same mean. Each shard measured its
+    entries from its own mean, and they now have to be measured from the whole one. If you do allow
+    for that, remember that distances cancel unless they are squared."""
+    centred = [shard - shard.mean(dim=-1, keepdim=True) for shard in case.context["shards"]]
+    return has_variance_of(case, results, centred)
+
+
+@MISTAKES.sign("shard-variances-ignored")
+def sees_only_between(case: Case, results: Tensors) -> bool:
+    """Your variance is right only if the entries within each shard are all equal. The spread inside
+    the shards counts too."""
+    shards = case.context["shards"]
+    flattened = [shard.mean(dim=-1, keepdim=True).expand_as(shard) for shard in shards]
+    return has_variance_of(case, results, flattened)
+
+
+@MISTAKES.sign("divided-by-one-less", section="residual-norm-details", part="equal")
+def divides_by_one_less(case: Case, results: Tensors) -> bool:
+    """Somewhere you divide by one less than a count, as `var` does unless told otherwise. Every
+    variance here divides by the count itself."""
+    means, right = case.arguments["means"], (case.expected or {})["variance"]
+    excess = means.var(dim=-1) - means.var(dim=-1, correction=0)
+    in_one_place = close(results["variance"], right + excess, case.tolerance)
+    return in_one_place or has_variance_of(case, results, case.context["shards"], correction=1)
+
+
+@MISTAKES.sign("counts-ignored", part="unequal")
+def ignores_counts(case: Case, results: Tensors) -> bool:
+    """Your mean gives every shard the same weight. It is every entry that should count the same,
+    and some shards have more entries than others."""
+    plain_mean = case.arguments["means"].mean(dim=-1)
+    return close(results["mean"], plain_mean, case.tolerance)
+
+
+@MISTAKES.sign("digits-lost")
+def loses_digits(case: Case, results: Tensors) -> bool:
+    """Your variance is right near 0, and wrong when the same vector is moved far away. That happens
+    when a small result is found as the difference of two huge numbers, whose last digits have
+    already been rounded off. The definition subtracts first and squares after."""
+    # This part is diagnosed only after the same vectors have passed without the offset.
+    return case.part == "far" and close(results["mean"], (case.expected or {})["mean"], 1e-6)
+
+
+@MISTAKES.sign("deviation-returned")
+def returns_the_deviation(case: Case, results: Tensors) -> bool:
+    """You return the standard deviation. The variance is its square, and takes no root."""
+    squared = {"variance": results["variance"].square()}
+    return has_only_the_mean_right(case, results) and is_right(case, squared, "variance")
+
+
+@MISTAKES.sign("wrong-total")
+def divides_by_another_total(case: Case, results: Tensors) -> bool:
+    """You divide a sum by the wrong number, or by none. A sum in which each shard counts as often
+    as it has entries is divided by the number of entries in the whole vector."""
+    name = "variance" if is_right(case, results, "mean") else "mean"
+    entries, shards = case.arguments["counts"].sum(), len(case.arguments["counts"])
+    return not is_right(case, results, name) and any(
+        is_right(case, {name: results[name] * factor}, name)
+        for factor in (1 / entries, shards / entries, entries / shards, 1 / shards, shards)
+    )
+
+
+@MISTAKES.sign("counts-ignored-in-variance")
+def misweighs_the_variance(case: Case, results: Tensors) -> bool:
+    """Your variance is right only for shards of equal size. In every one of its terms, as in the
+    mean, a shard has to count as often as it has entries."""
+    is_uneven = case.part == "unequal" and len(case.arguments["counts"]) > 1
+    return is_uneven and has_only_the_mean_right(case, results)
+
+
+MISTAKES.add(
+    "spread-within-miscounted",
+    "Your variance is right when the shards have no spread inside them, so the fault is in what "
+    "you do with `variances`. Each is an average of squares already.",
+    sign=fails_only_with(lambda case: case.arguments["variances"]),
+)
+MISTAKES.add(
+    "spread-between-miscounted",
+    "Your variance is right when the shards have the same mean, so the fault is in the term for "
+    "how far their means lie from the whole one. Check its square, its sign and its weight.",
+    sign=fails_only_with(lambda case: case.arguments["means"].diff()),
+)
+MISTAKES.add(
+    "one-leading-axis-assumed",
+    "You are right when there is a row for each vector, and not with more or fewer leading axes. "
+    "However many there are, the shards are the last.",
+    error="RuntimeError|IndexError|ValueError",
+    part="batched",
+)
+MISTAKES.add(
+    "axes-do-not-line-up",
+    "Two of your tensors do not line up. Broadcasting matches axes from the end, where `means` has "
+    "its shards, and a result that was summed over the shards has lost that axis.",
+    error="must match the size of tensor",
+)
+MISTAKES.add(
+    "summed-over-tokens",
+    "Your results do not have one number for each vector. The shards are the last axis, and the "
+    "only one to sum over. With no axis, a sum takes in all the vectors at once.",
+    misshapen=lambda case, results: any(
+        results[name].shape not in (right.shape, (*right.shape, 1))
+        for name, right in (case.expected or {}).items()
     ),
-    Mistake(
-        "shard-variances-ignored",
-        "Your variance is right only if the entries within each shard are all equal. The spread "
-        "inside the shards counts too.",
-        "residual-layer-norm",
-        sign=sees_only_between,
-    ),
-    Mistake(
-        "divided-by-one-less",
-        "Somewhere you divide by one less than a count, as `var` does unless told otherwise. "
-        "Every variance here divides by the count itself.",
-        "residual-norm-details",
-        sign=divides_by_one_less,
-    ),
-    Mistake(
-        "counts-ignored",
-        "Your mean gives every shard the same weight. It is every entry that should count the "
-        "same, and some shards have more entries than others.",
-        "residual-layer-norm",
-        sign=ignores_counts,
-    ),
-    Mistake(
-        "digits-lost",
-        "Your variance is right near 0, and wrong when the same vector is moved far away. That "
-        "happens when a small result is found as the difference of two huge numbers, whose last "
-        "digits have already been rounded off. The definition subtracts first and squares after.",
-        "residual-layer-norm",
-        sign=loses_digits,
-    ),
-    Mistake(
-        "deviation-returned",
-        "You return the standard deviation. The variance is its square, and takes no root.",
-        "residual-layer-norm",
-        sign=returns_the_deviation,
-    ),
-    Mistake(
-        "wrong-total",
-        "You divide a sum by the wrong number, or by none. A sum in which each shard counts as "
-        "often as it has entries is divided by the number of entries in the whole vector.",
-        "residual-layer-norm",
-        sign=divides_by_another_total,
-    ),
-    Mistake(
-        "counts-ignored-in-variance",
-        "Your variance is right only for shards of equal size. In every one of its terms, as in "
-        "the mean, a shard has to count as often as it has entries.",
-        "residual-layer-norm",
-        sign=misweighs_the_variance,
-    ),
-    Mistake(
-        "spread-within-miscounted",
-        "Your variance is right when the shards have no spread inside them, so the fault is in "
-        "what you do with `variances`. Each is an average of squares already.",
-        "residual-layer-norm",
-        sign=fails_only_with(lambda case: case.arguments["variances"]),
-    ),
-    Mistake(
-        "spread-between-miscounted",
-        "Your variance is right when the shards have the same mean, so the fault is in the term "
-        "for how far their means lie from the whole one. Check its square, its sign and its "
-        "weight.",
-        "residual-layer-norm",
-        sign=fails_only_with(lambda case: case.arguments["means"].diff()),
-    ),
-    Mistake(
-        "one-leading-axis-assumed",
-        "You are right when there is a row for each vector, and not with more or fewer leading "
-        "axes. However many there are, the shards are the last.",
-        "residual-layer-norm",
-        error="RuntimeError|IndexError|ValueError",
-        part="batched",
-    ),
-    Mistake(
-        "axes-do-not-line-up",
-        "Two of your tensors do not line up. Broadcasting matches axes from the end, where `means` "
-        "has its shards, and a result that was summed over the shards has lost that axis.",
-        "residual-layer-norm",
-        error="must match the size of tensor",
-    ),
-    Mistake(
-        "summed-over-tokens",
-        "Your results do not have one number for each vector. The shards are the last axis, and "
-        "the only one to sum over. With no axis, a sum takes in all the vectors at once.",
-        "residual-layer-norm",
-        misshapen=lambda case, results: any(
-            results[name].shape not in (right.shape, (*right.shape, 1))
-            for name, right in (case.expected or {}).items()
-        ),
-    ),
-]
+)
 
 EXERCISE = Exercise(
     name="merge_shards",
