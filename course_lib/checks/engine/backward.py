@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Failure, Sign, Tensors
 from course_lib.checks.engine.values import close
 
 FORBIDDEN = ["backward", "grad", "make_dual"]
@@ -49,14 +49,14 @@ class Autograd:
                 return Failure(f"Your `{name}` is not what autograd finds.", evidence)
         return None
 
-    def as_if(self, forward: Answer, *, part: str | None = None) -> Sign:
-        """A sign: these are the gradients of another forward pass. It may be for one part only."""
+    def as_if(self, *forwards: Answer) -> Sign:
+        """A sign: these are the gradients of one of these other forward passes."""
 
         def sign(case: Case, results: Tensors) -> bool:
-            if part not in (None, case.part) or self.agrees(case, results) is None:
-                return False
-            wrong = self.gradients(case, forward)
-            return all(close(results[name], wrong[name], case.tolerance) for name in wrong)
+            yours = {name: results[name] for name in self.judged[case.part]}
+            return self.agrees(case, results) is not None and any(
+                close(yours, self.gradients(case, each), case.tolerance) for each in forwards
+            )
 
         return sign
 
@@ -69,35 +69,6 @@ class Autograd:
             return bool(wrong) and all(is_explained(case, *pair) for pair in wrong)
 
         return sign
-
-    def summing_mistakes(self) -> list[Mistake]:
-        """The mistakes that can be made with any parameter that the tokens share."""
-        return [
-            Mistake(
-                "not-summed",
-                "A parameter's gradient still has a leading axis. Every token of every sentence "
-                "uses the same parameters, so all their shares belong in one gradient.",
-                "ffn-position-wise",
-                sign=self.right_but_for(is_not_summed),
-            ),
-            Mistake(
-                "averaged",
-                "You average over the tokens. A shared parameter affects the loss through each of "
-                "them, and those effects add up. If the loss is a mean, `grad_output` allows for "
-                "that already.",
-                "ffn-position-wise",
-                sign=self.right_but_for(is_averaged),
-            ),
-        ]
-
-
-def is_not_summed(case: Case, yours: Tensor, right: Tensor) -> bool:
-    extra = yours.dim() - right.dim()
-    return extra > 0 and close(yours.flatten(0, extra - 1).sum(dim=0), right, case.tolerance)
-
-
-def is_averaged(case: Case, yours: Tensor, right: Tensor) -> bool:
-    return close(yours, right / case.arguments["x"].shape[:-1].numel(), case.tolerance)
 
 
 def small_gradient(generator: torch.Generator, output: Tensor) -> Tensor:

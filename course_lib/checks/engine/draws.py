@@ -43,3 +43,8 @@ def shares_draws(dropped: Tensor) -> bool:
 def drops_some(dropped: Tensor) -> bool:
     """A few entries could all survive by luck."""
     return dropped.numel() < ENOUGH or bool(dropped.any())
+
+
+def are_scaled_up_alike(ratios: Tensor) -> bool:
+    """Dropout multiplies all that it keeps by one number above 1."""
+    return bool(ratios.min() > 1.001 and ratios.max() < ratios.min() * 1.001)

@@ -1,6 +1,7 @@
 """Declare an exercise's known mistakes, and the usual ways to recognise one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,6 +22,10 @@ class Mistakes(list[Mistake]):
         super().__init__()
         self.section = section
 
+    def cite(self, section: str) -> None:
+        """Change the section for those that are declared from here on."""
+        self.section = section
+
     def add(self, name: str, explanation: str, section: str | None = None, **fields: Any) -> None:
         self.append(Mistake(name, explanation, section or self.section, **fields))
 
@@ -33,10 +38,15 @@ class Mistakes(list[Mistake]):
     def model(self, name: str, **fields: Any) -> Callable[[Function], Function]:
         return self._decorator(name, lambda function: fields | {"models": [function]})
 
+    def reuse(self, mistake: Mistake, **fields: Any) -> None:
+        """Add another exercise's mistake, with the means of recognising it here."""
+        self.append(replace(mistake, **fields))
+
+    def find(self, name: str) -> Mistake:
+        return {mistake.name: mistake for mistake in self}[name]
+
     def named(self, *names: str) -> list[Mistake]:
-        """For another exercise in which these can be made too."""
-        by_name = {mistake.name: mistake for mistake in self}
-        return [by_name[name] for name in names]
+        return [self.find(name) for name in names]
 
     def _decorator(
         self, name: str, fields_for: Callable[[Answer], dict[str, Any]]

@@ -9,17 +9,10 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Diagnosis,
-    Failure,
-    Mistake,
-    Results,
-    Run,
-    Tensors,
-)
+from course_lib.checks.engine.exercise import Answer, Diagnosis, Failure, Results, Run, Tensors
 from course_lib.checks.engine.forms import WrongForm, kind_of, name_tensors
 from course_lib.checks.engine.inputs import normal
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import leaves
 
 
@@ -196,28 +189,26 @@ def _some(names: Sequence[str]) -> str:
     return f"{listed} (and {len(names) - 4} more)" if len(names) > 4 else listed
 
 
-def structure_mistakes(section: str) -> list[Mistake]:
+def structure_mistakes(section: str, *, has_layers: bool = True) -> Mistakes:
     """The mistakes that any module can make."""
-    return [
-        Mistake(
+    mistakes = Mistakes(section)
+    if has_layers:
+        mistakes.add(
             "plain-list",
             "You keep layers in a plain list or dict. PyTorch does not look inside those, so "
             "their weights would never be trained, saved or moved to a GPU.",
-            section,
             sign=lambda case, results: results.get("has unregistered layers", False),
-        ),
-        Mistake(
-            "layers-made-in-forward",
-            "You create layers inside `forward`. They get new random weights at every call, so "
-            "nothing that they learn could last.",
-            section,
-            sign=lambda case, results: results.get("makes layers in forward", False),
-        ),
-        Mistake(
-            "super-not-called",
-            "You assign a layer or a parameter before `nn.Module` has set itself up. The parent "
-            "class's constructor has to run first.",
-            section,
-            error=r"before Module.__init__\(\) call",
-        ),
-    ]
+        )
+    mistakes.add(
+        "layers-made-in-forward",
+        "You create layers inside `forward`. They get new random weights at every call, so "
+        "nothing that they learn could last.",
+        sign=lambda case, results: results.get("makes layers in forward", False),
+    )
+    mistakes.add(
+        "super-not-called",
+        "You assign a layer or a parameter before `nn.Module` has set itself up. The parent "
+        "class's constructor has to run first.",
+        error=r"before Module.__init__\(\) call",
+    )
+    return mistakes

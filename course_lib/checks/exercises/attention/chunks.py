@@ -10,14 +10,15 @@ from itertools import accumulate
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import WrongForm, kind_of
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
-from course_lib.checks.engine.values import close
+from course_lib.checks.engine.mistakes import Mistakes, varying
+from course_lib.checks.engine.values import close, count_numbers, leaves, same_direction
+from course_lib.checks.exercises.attention import chunk_weights
+from course_lib.checks.exercises.attention.chunk_weights import Shift, apart, together
 from course_lib.checks.exercises.attention.scores import scaled
 
 LONG = 1000  # more keys than a summary of them needs numbers, at the sizes used here
@@ -91,33 +92,29 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Tensors:
     for number, (keys, values) in enumerate(pieces, start=1):
         output, state = _as_pair(answer(query, keys, values, state))
         results[f"output after chunk {number}"] = output.clone()
-        state_sizes.append(_count_numbers(state))
+        state_sizes.append(_size_of(state))
         # A second stream in between spoils anything that is remembered outside the state.
         _, other_state = _as_pair(answer(query.clone(), keys.clone(), -values, other_state))
     return results | {"state sizes": torch.tensor(state_sizes)}
 
 
 def _as_pair(returned: object) -> tuple[Tensor, object]:
-    if isinstance(returned, tuple | list) and len(returned) == 2:
-        output, state = returned
-        if isinstance(output, Tensor):
+    match returned:
+        case (Tensor() as output, state):
             return output, state
     raise WrongForm(
         f"Your function should return (output, state), but it returned {kind_of(returned)}."
     )
 
 
-def _count_numbers(state: object) -> int:
-    if isinstance(state, Tensor):
-        return state.numel()
-    if state is None or isinstance(state, int | float):
-        return 1
-    if isinstance(state, tuple | list | dict):
-        return sum(map(_count_numbers, state.values() if isinstance(state, dict) else state))
-    raise WrongForm(
-        "The state should be made of tensors and numbers, in a tuple, list or dictionary, but it "
-        f"holds {kind_of(state)}."
-    )
+def _size_of(state: object) -> int:
+    for _, leaf in leaves(state):
+        if not isinstance(leaf, Tensor | int | float | None):
+            raise WrongForm(
+                "The state should be made of tensors and numbers, in a tuple, list or dictionary, "
+                f"but it holds {kind_of(leaf)}."
+            )
+    return count_numbers(state)
 
 
 def state_is_a_summary(case: Case, results: Tensors) -> Failure | None:
@@ -129,31 +126,6 @@ def state_is_a_summary(case: Case, results: Tensors) -> Failure | None:
         statement = f"The state should be a summary, but it has room for all {keys:,} keys."
         return Failure(statement, evidence)
     return None
-
-
-def together(scores: list[Tensor], factor: float = 1) -> Tensor:
-    return (factor * torch.cat(scores, dim=-1)).softmax(dim=-1)
-
-
-def apart(scores: list[Tensor], share: Callable[[Tensor, list[Tensor]], float]) -> Tensor:
-    return torch.cat([chunk.softmax(-1) * share(chunk, scores) for chunk in scores], dim=-1)
-
-
-def half_shifted_apart(scores: list[Tensor], above: bool) -> Tensor:
-    """The shifts disagree on one side of the fraction, above the line or below it."""
-    peaks = accumulate((chunk.amax(-1, keepdim=True) for chunk in scores), torch.maximum)
-    stale = torch.cat([chunk - peak for chunk, peak in zip(scores, peaks, strict=True)], -1)
-    fresh = torch.cat(scores, dim=-1)
-    fresh = fresh - fresh.amax(-1, keepdim=True)
-    top, bottom = (stale, fresh) if above else (fresh, stale)
-    return top.exp() / bottom.exp().sum(-1, keepdim=True)
-
-
-def misshifted(scores: list[Tensor], shift: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """`shift` gives what a chunk is out by, from its own peak and the highest so far."""
-    peaks = [chunk.amax(-1, keepdim=True) for chunk in scores]
-    shifts = map(shift, peaks, accumulate(peaks, torch.maximum))
-    return together([chunk - each for chunk, each in zip(scores, shifts, strict=True)])
 
 
 def agreements(case: Case, results: Tensors, weigh: Weigh) -> list[bool]:
@@ -170,17 +142,10 @@ def weighs_like(*ways: Weigh) -> Sign:
     return sign
 
 
-def goes_wrong_later(case: Case, results: Tensors) -> bool:
-    first, *later = agreements(case, results, together)
-    return first and not all(later)
-
-
-def has_the_wrong_total(case: Case, results: Tensors) -> bool:
-    """Every query's output points the right way, whatever its length."""
-    pairs = [(results[name], right) for name, right in outputs(case.arguments, together).items()]
-    directions = [[F.normalize(each, dim=-1) for each in pair] for pair in pairs]
-    is_wrong = not all(agreements(case, results, together))
-    return is_wrong and all(close(yours, right, case.tolerance) for yours, right in directions)
+def shifts_like(*shifts: Shift) -> Sign:
+    return weighs_like(
+        *(lambda scores, x=x: chunk_weights.shifted(scores, x).softmax(-1) for x in shifts)
+    )
 
 
 MISTAKES = Mistakes("softmax")
@@ -213,19 +178,15 @@ MISTAKES.add(
     "shifts-disagree",
     "Different chunks are shifted by different amounts, and then added as if they were not. A "
     "shift cancels out of a softmax only when every score in the row has had the same one.",
-    sign=weighs_like(
-        partial(misshifted, shift=lambda own, highest: highest),
-        partial(misshifted, shift=lambda own, highest: own),
-        partial(misshifted, shift=lambda own, highest: own - highest),
+    sign=shifts_like(
+        lambda own, highest: highest, lambda own, highest: own, lambda own, highest: own - highest
     ),
 )
 MISTAKES.add(
     "one-sum-left-behind",
     "When the shift changes, you move one of your two sums over to it and leave the other. A shift "
     "cancels only if it is the same above and below the line.",
-    sign=weighs_like(
-        partial(half_shifted_apart, above=True), partial(half_shifted_apart, above=False)
-    ),
+    sign=weighs_like(*varying(chunk_weights.one_sum_shifted, "above", True, False)),
 )
 
 
@@ -249,14 +210,14 @@ def has_another_scale(case: Case, results: Tensors) -> bool:
     divided by √d_k, once."""
     d_k, d_v = (case.arguments[name].size(-1) for name in ("key", "value"))
     factors = [d_k**-0.5, d_k, (d_k / d_v) ** 0.5]
-    return weighs_like(*(partial(together, factor=each) for each in factors))(case, results)
+    return weighs_like(*varying(together, "factor", *factors))(case, results)
 
 
 MISTAKES.add(
     "rescaled-the-wrong-way",
     "When the shift rises, your stored sums grow. Exponentials get smaller when more is subtracted "
     "from their scores, so your factor is upside down.",
-    sign=weighs_like(partial(misshifted, shift=lambda own, highest: 2 * highest)),
+    sign=shifts_like(lambda own, highest: 2 * highest),
 )
 MISTAKES.add(
     "not-finite-from-the-start",
@@ -264,37 +225,38 @@ MISTAKES.add(
     "starting values: infinity times 0, infinity less infinity and 0 / 0 are all NaN.",
     sign=lambda case, results: not results["output after chunk 1"].isfinite().all(),
 )
-MISTAKES.add(
-    "total-not-carried",
-    "Your sum of weighted values is right, and so is the first chunk. After that, what you divide "
-    "by is not the total over all the keys so far.",
-    sign=lambda case, results: (
-        goes_wrong_later(case, results) and has_the_wrong_total(case, results)
-    ),
-    part="single",
-)
-MISTAKES.add(
-    "wrong-total",
-    "Your sum of weighted values is right, but even in the first chunk you do not divide it by the "
-    "total of the weights. Look at the division, the axis of the total, and what it starts from.",
-    sign=has_the_wrong_total,
-    part="single",
-)
-MISTAKES.add(
-    "state-misread",
-    "The first chunk is right, so the fault is in what you carry over: the earlier keys come back "
-    "with the wrong weight. Check that all of it is in the state, up to date and not yet divided, "
-    "and that you unpack it in the order in which you pack it.",
-    sign=goes_wrong_later,
-    part="single",
-)
+
+
+@MISTAKES.sign("total-not-carried", part="single")
+def loses_the_total(case: Case, results: Tensors) -> bool:
+    """Your sum of weighted values is right, and so is the first chunk. After that, what you divide
+    by is not the total over all the keys so far."""
+    return goes_wrong_later(case, results) and has_the_wrong_total(case, results)
+
+
+@MISTAKES.sign("wrong-total", part="single")
+def has_the_wrong_total(case: Case, results: Tensors) -> bool:
+    """Your sum of weighted values is right, but even in the first chunk you do not divide it by the
+    total of the weights. Look at the division, the axis of the total, and what it starts from."""
+    is_wrong = not all(agreements(case, results, together))
+    pairs = [(results[name], right) for name, right in case.right.items()]
+    return is_wrong and all(same_direction(*pair, case.tolerance) for pair in pairs)
+
+
+@MISTAKES.sign("state-misread", part="single")
+def goes_wrong_later(case: Case, results: Tensors) -> bool:
+    """The first chunk is right, so the fault is in what you carry over: the earlier keys come back
+    with the wrong weight. Check that all of it is in the state, up to date and not yet divided, and
+    that you unpack it in the order in which you pack it."""
+    first, *later = agreements(case, results, together)
+    return first and not all(later)
 
 
 @MISTAKES.misshapen("shapes-not-lined-up", error="The size of tensor a", part="single")
 def has_another_shape(case: Case, results: Tensors) -> bool:
     """Two of your tensors do not line up. A total or a largest score is taken along the keys, and
     keeps that axis so that it can broadcast. The keys and the values enter by matrix products."""
-    return any(results[x].shape != right.shape for x, right in (case.expected or {}).items())
+    return any(results[x].shape != right.shape for x, right in case.right.items())
 
 
 MISTAKES.add(

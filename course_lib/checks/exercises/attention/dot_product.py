@@ -1,5 +1,7 @@
 """Rebuild: scaled dot-product attention, with and without a mask."""
 
+from functools import partial
+
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Tensors
@@ -9,6 +11,8 @@ from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.attention import scores
 from course_lib.checks.exercises.attention.dot_product_mistakes import MISTAKES
 from course_lib.model import causal_mask, scaled_dot_product_attention
+
+backward = partial(Case, "training", gradients=True, tolerance=1e-3)
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -71,14 +75,8 @@ def cases(generator: Generator) -> list[Case]:
         extreme("scores near -2,000 and a hidden key", [-64, -64, 0], mask=not_last),
         extreme("a hidden key with a score near 2,000", [0, 0, 64], mask=not_last),
         Case("extreme", "two queries at opposite ends of the range", opposed, tolerance=2e-3),
-        Case("training", "a backward pass", small, gradients=True, tolerance=1e-3),
-        Case(
-            "training",
-            "a backward pass with a mask",
-            drawn() | masked(queries + 1),
-            gradients=True,
-            tolerance=1e-3,
-        ),
+        backward("a backward pass", small),
+        backward("a backward pass with a mask", drawn() | masked(queries + 1)),
     ]
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from course_lib.checks.engine.draws import are_scaled_up_alike
 from course_lib.checks.engine.exercise import Answer, Case, Tensors
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 from course_lib.checks.exercises.attention import scores, softmax
 
 
@@ -40,12 +40,8 @@ def attention(
     return weights @ value, weights
 
 
-def weighing(*ways: Answer) -> list[Answer]:
-    return [partial(attention, weigh=way) for way in ways]
-
-
-def masking(*ways: Answer) -> list[Answer]:
-    return [partial(attention, weigh_masked=way) for way in ways]
+weighing = partial(varying, attention, "weigh")
+masking = partial(varying, attention, "weigh_masked")
 
 
 def blending(way: Answer) -> Answer:
@@ -73,35 +69,29 @@ def normalised(amounts: Tensor) -> Tensor:
 
 
 def has_another_scale(case: Case, results: Tensors) -> bool:
-    """The logarithm of a softmax is its scores, less a constant for each row."""
-    logarithms = results["weights"].log()
     right = scores.scaled(case.arguments["query"], case.arguments["key"])
-    centred = [each - each.mean(-1, keepdim=True) for each in (logarithms, right)]
-    return scores.differs_by_a_factor(*centred)
+    return scores.are_rescaled(results["weights"].log(), right)
 
 
 def drops_weights(case: Case, results: Tensors) -> bool:
-    """Dropout zeroes some weights and multiplies all the others by one number above 1."""
-    weights, (_, right) = results["weights"], attention(*case.arguments.values())
-    ratios = (weights / right)[weights != 0]
-    return ratios.numel() == 0 or bool(ratios.min() > 1.001 and ratios.max() < ratios.min() * 1.001)
+    ratios = (results["weights"] / case.right["weights"])[results["weights"] != 0]
+    return ratios.numel() == 0 or are_scaled_up_alike(ratios)
 
 
-MISTAKES = Mistakes("attention-masks")
+MISTAKES = Mistakes("attention-scale")
 MISTAKES.extend(
-    replace(mistake, models=[partial(attention, score=model) for model in mistake.models])
-    for mistake in scores.MISTAKES
+    mistake.adapted(lambda model: partial(attention, score=model)) for mistake in scores.MISTAKES
 )
 
 
-@MISTAKES.model("scaled-by-d_v", section="attention-scale")
+@MISTAKES.model("scaled-by-d_v")
 def scaled_by_values(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
     """Your scale comes from the width of the values. They play no part in the scores: it is d_k,
     the width of the queries and keys, that sets how large a dot product gets."""
     return attention(query * math.sqrt(key.size(-1) / value.size(-1)), key, value, mask)
 
 
-@MISTAKES.model("scaled-after-softmax", section="attention-scale")
+@MISTAKES.model("scaled-after-softmax")
 def scaled_too_late(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
     """You scale after the softmax. By then large scores have already made the weights too sharp,
     and dividing only stops them from adding up to 1."""
@@ -110,48 +100,74 @@ def scaled_too_late(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | No
     return output / root, weights / root
 
 
+MISTAKES.cite("softmax")
 MISTAKES.add(
     "softmax-axis",
     "Your softmax runs along the wrong axis. Each query shares out one unit of weight among the "
     "keys, and the keys are the last axis of the scores.",
-    section="softmax",
     models=weighing(*(partial(torch.softmax, dim=dim) for dim in (-2, 0, 1)), F.softmax),
 )
 MISTAKES.add(
     "no-softmax",
     "You blend the values with the raw scores. Those can be negative and need not add up to 1, so "
     "they have to be turned into weights first.",
-    section="softmax",
     models=weighing(lambda scores: scores),
 )
 MISTAKES.add(
     "overflow",
     "Your softmax exponentiates the scores as they are, so large ones overflow and very negative "
     "ones give 0 / 0.",
-    section="softmax",
     models=weighing(lambda scores: normalised(scores.exp())),
 )
 MISTAKES.add(
     "one-shift-for-all",
     softmax.ONE_SHIFT,
-    section="softmax",
     models=weighing(lambda scores: normalised((scores - scores.max()).exp())),
 )
 MISTAKES.add(
-    "results-swapped",
-    "You return the weights first. The order is the output and then the weights.",
-    section="attention-equation",
-    models=[lambda *arguments: attention(*arguments)[::-1]],
+    "softmax-twice",
+    "You take the softmax twice. The second flattens the weights, and gives some back to hidden "
+    "keys.",
+    models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
+)
+MISTAKES.add(
+    "log-weights",
+    "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the weights "
+    "themselves.",
+    models=weighing(lambda scores: scores.log_softmax(-1)),
 )
 
+MISTAKES.cite("attention-equation")
 
-@MISTAKES.model("returns-scores", section="attention-equation")
+
+@MISTAKES.model("returns-scores")
 def returns_scores(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Any:
     """Your output is right, but the second result holds the scores. The weights are what the
     softmax makes of them."""
     return attention(query, key, value, mask)[0], scores.scaled(query, key)
 
 
+MISTAKES.add(
+    "results-swapped",
+    "You return the weights first. The order is the output and then the weights.",
+    models=[lambda *arguments: attention(*arguments)[::-1]],
+)
+MISTAKES.add(
+    "blends-with-scores",
+    "Your weights are right, but it is the scores that you multiply the values by.",
+    models=[blending(lambda weights, scores, value: scores @ value)],
+)
+MISTAKES.add(
+    "blend-misarranged",
+    "Your last step is not the matrix product of the weights, with a row for each query, and the "
+    "values, with a row for each key. Look at the operator, the order and any transpose.",
+    models=[
+        blending(lambda weights, scores, value: weights * value),
+        blending(lambda weights, scores, value: value @ weights),
+        blending(lambda weights, scores, value: weights.mT @ value),
+        blending(lambda weights, scores, value: weights @ value.mT),
+    ],
+)
 MISTAKES.add(
     "blends-keys",
     "Your output is a blend of the keys. Keys decide where a query looks, and values are what it "
@@ -165,38 +181,8 @@ MISTAKES.add(
     section="soft-lookup",
     models=[lambda query, key, value, mask=None: attention(query, key, query, mask)],
 )
-MISTAKES.add(
-    "blends-with-scores",
-    "Your weights are right, but it is the scores that you multiply the values by.",
-    section="attention-equation",
-    models=[blending(lambda weights, scores, value: scores @ value)],
-)
-MISTAKES.add(
-    "blend-misarranged",
-    "Your last step is not the matrix product of the weights, with a row for each query, and the "
-    "values, with a row for each key. Look at the operator, the order and any transpose.",
-    section="attention-equation",
-    models=[
-        blending(lambda weights, scores, value: weights * value),
-        blending(lambda weights, scores, value: value @ weights),
-        blending(lambda weights, scores, value: weights.mT @ value),
-        blending(lambda weights, scores, value: weights @ value.mT),
-    ],
-)
-MISTAKES.add(
-    "softmax-twice",
-    "You take the softmax twice. The second flattens the weights, and gives some back to hidden "
-    "keys.",
-    section="softmax",
-    models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
-)
-MISTAKES.add(
-    "log-weights",
-    "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the weights "
-    "themselves.",
-    section="softmax",
-    models=weighing(lambda scores: scores.log_softmax(-1)),
-)
+
+MISTAKES.cite("attention-masks")
 MISTAKES.add(
     "mask-ignored",
     "The mask has no effect. If you do apply it, check that you keep the result: `masked_fill` "

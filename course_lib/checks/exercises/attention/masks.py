@@ -5,9 +5,10 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.engine.exercise import Case, Exercise, Part
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.model import causal_mask, padding_mask
 
 INVERTED = (
@@ -37,73 +38,64 @@ def additive(length: int, fill: float) -> Tensor:
     return torch.full((length, length), fill).triu(1)
 
 
+CAUSAL_MISTAKES = Mistakes("attention-masks")
+CAUSAL_MISTAKES.add("inverted", INVERTED, models=[lambda n: ~causal_mask(n)])
+CAUSAL_MISTAKES.add(
+    "diagonal-blocked",
+    "A position cannot attend to itself. It needs its own token to predict the next one, and the "
+    "first position is left with nothing to attend to at all.",
+    models=[lambda n: causal_mask(n).tril(-1)],
+)
+CAUSAL_MISTAKES.add(
+    "transposed",
+    "Your triangle is the wrong way round: each position sees the future and not the past. Rows "
+    "are queries and columns are keys.",
+    models=[lambda n: causal_mask(n).T],
+)
+CAUSAL_MISTAKES.add(
+    "sees-next-token",
+    "Each position can see one step ahead. That is the very token it is trained to predict, so the "
+    "model would learn to copy it.",
+    models=[lambda n: torch.ones(n, n, dtype=torch.bool).tril(1)],
+)
+CAUSAL_MISTAKES.add(
+    "nothing-hidden",
+    "Your mask hides nothing, so every position can read the tokens that come after it.",
+    models=[lambda n: torch.ones(n, n, dtype=torch.bool)],
+)
+CAUSAL_MISTAKES.add(
+    "itself-alone",
+    "Each position can attend only to itself. It should see all the earlier positions too.",
+    models=[lambda n: torch.eye(n, dtype=torch.bool)],
+)
+CAUSAL_MISTAKES.add(
+    "positions-not-crossed",
+    "You compare the positions with themselves, one by one, and get a single line. To compare "
+    "every query with every key, one must be a column and the other a row.",
+    misshapen=lambda case, results: results["mask"].squeeze().dim() == 1,
+    part="pattern",
+)
+CAUSAL_MISTAKES.add(
+    "additive",
+    "You return numbers to be added to the scores. That is a different convention, which PyTorch "
+    "also uses. Here a mask is boolean, and True means “may attend”.",
+    models=[lambda n: additive(n, -math.inf), lambda n: additive(n, -1e9)],
+)
+CAUSAL_MISTAKES.add(
+    "extra-axes",
+    "The pattern is right, but it has extra axes in front. Some tutorials add them for the batch "
+    "and the heads. Here broadcasting does that, so a square is all you need.",
+    models=[lambda n: causal_mask(n)[None], lambda n: causal_mask(n)[None, None]],
+)
+CAUSAL_MISTAKES.add("not-boolean", NOT_BOOLEAN, models=[lambda n: causal_mask(n).float()])
+
 CAUSAL = Exercise(
     name="causal_mask",
     parts={"pattern": Part("the pattern", 3), "boolean": Part("boolean, at any length", 2)},
     cases=causal_cases,
     run=returns("mask"),
     reference=causal_mask,
-    mistakes=[
-        Mistake("inverted", INVERTED, "attention-masks", models=[lambda n: ~causal_mask(n)]),
-        Mistake(
-            "diagonal-blocked",
-            "A position cannot attend to itself. It needs its own token to predict the next one, "
-            "and the first position is left with nothing to attend to at all.",
-            "attention-masks",
-            models=[lambda n: causal_mask(n).tril(-1)],
-        ),
-        Mistake(
-            "transposed",
-            "Your triangle is the wrong way round: each position sees the future and not the "
-            "past. Rows are queries and columns are keys.",
-            "attention-masks",
-            models=[lambda n: causal_mask(n).T],
-        ),
-        Mistake(
-            "sees-next-token",
-            "Each position can see one step ahead. That is the very token it is trained to "
-            "predict, so the model would learn to copy it.",
-            "attention-masks",
-            models=[lambda n: torch.ones(n, n, dtype=torch.bool).tril(1)],
-        ),
-        Mistake(
-            "nothing-hidden",
-            "Your mask hides nothing, so every position can read the tokens that come after it.",
-            "attention-masks",
-            models=[lambda n: torch.ones(n, n, dtype=torch.bool)],
-        ),
-        Mistake(
-            "itself-alone",
-            "Each position can attend only to itself. It should see all the earlier positions too.",
-            "attention-masks",
-            models=[lambda n: torch.eye(n, dtype=torch.bool)],
-        ),
-        Mistake(
-            "positions-not-crossed",
-            "You compare the positions with themselves, one by one, and get a single line. To "
-            "compare every query with every key, one must be a column and the other a row.",
-            "attention-masks",
-            misshapen=lambda case, results: results["mask"].squeeze().dim() == 1,
-            part="pattern",
-        ),
-        Mistake(
-            "additive",
-            "You return numbers to be added to the scores. That is a different convention, which "
-            "PyTorch also uses. Here a mask is boolean, and True means “may attend”.",
-            "attention-masks",
-            models=[lambda n: additive(n, -math.inf), lambda n: additive(n, -1e9)],
-        ),
-        Mistake(
-            "extra-axes",
-            "The pattern is right, but it has extra axes in front. Some tutorials add them for "
-            "the batch and the heads. Here broadcasting does that, so a square is all you need.",
-            "attention-masks",
-            models=[lambda n: causal_mask(n)[None], lambda n: causal_mask(n)[None, None]],
-        ),
-        Mistake(
-            "not-boolean", NOT_BOOLEAN, "attention-masks", models=[lambda n: causal_mask(n).float()]
-        ),
-    ],
+    mistakes=CAUSAL_MISTAKES,
     forbidden=[
         "causal_mask",
         "generate_square_subsequent_mask",
@@ -134,9 +126,49 @@ def row_for_each_query(tokens: Tensor, pad_id: int) -> Tensor:
     return padding_mask(tokens, pad_id).repeat(1, tokens.size(1), 1)
 
 
-def both_ways(tokens: Tensor, pad_id: int) -> Tensor:
-    return padding_mask(tokens, pad_id) & padding_mask(tokens, pad_id).mT
-
+PADDING_MISTAKES = Mistakes("attention-masks")
+PADDING_MISTAKES.add(
+    "inverted", INVERTED, models=[lambda tokens, pad_id: ~padding_mask(tokens, pad_id)]
+)
+PADDING_MISTAKES.add(
+    "pad-id-assumed", PAD_ID_ASSUMED, models=[lambda tokens, pad_id: padding_mask(tokens, 0)]
+)
+PADDING_MISTAKES.add(
+    "ids-ordered",
+    "You keep only the ids above `pad_id`. Ids are labels with no order, and a real token can have "
+    "a smaller one than the padding.",
+    models=[lambda tokens, pad_id: (tokens > pad_id).unsqueeze(1)],
+)
+PADDING_MISTAKES.add(
+    "masks-queries",
+    "Your mask hides padded queries, which are the rows of the scores. It is the padded keys, the "
+    "columns, that must be hidden, or real tokens will attend to them.",
+    models=[
+        lambda tokens, pad_id: padding_mask(tokens, pad_id).mT,
+        lambda tokens, pad_id: row_for_each_query(tokens, pad_id).mT,
+    ],
+)
+PADDING_MISTAKES.add(
+    "no-query-axis",
+    "Your mask has no axis for the queries. Shapes line up from the right, so its batch axis would "
+    "be matched with the queries of the scores.",
+    models=[lambda tokens, pad_id: tokens != pad_id],
+)
+PADDING_MISTAKES.add(
+    "head-axis",
+    "Your mask has an extra axis for the heads. That is a different convention: here multi-head "
+    "attention adds that axis itself.",
+    models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).unsqueeze(1)],
+)
+PADDING_MISTAKES.add(
+    "square",
+    "Your mask has a row for every token. One row, shared by all the queries, is what lets it "
+    "serve when the queries come from a sentence of another length.",
+    models=[lambda *given: padding_mask(*given) & padding_mask(*given).mT, row_for_each_query],
+)
+PADDING_MISTAKES.add(
+    "not-boolean", NOT_BOOLEAN, models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).float()]
+)
 
 PADDING = Exercise(
     name="padding_mask",
@@ -144,63 +176,6 @@ PADDING = Exercise(
     cases=padding_cases,
     run=returns("mask"),
     reference=padding_mask,
-    mistakes=[
-        Mistake(
-            "inverted",
-            INVERTED,
-            "attention-masks",
-            models=[lambda tokens, pad_id: ~padding_mask(tokens, pad_id)],
-        ),
-        Mistake(
-            "pad-id-assumed",
-            PAD_ID_ASSUMED,
-            "attention-masks",
-            models=[lambda tokens, pad_id: padding_mask(tokens, 0)],
-        ),
-        Mistake(
-            "ids-ordered",
-            "You keep only the ids above `pad_id`. Ids are labels with no order, and a real token "
-            "can have a smaller one than the padding.",
-            "attention-masks",
-            models=[lambda tokens, pad_id: (tokens > pad_id).unsqueeze(1)],
-        ),
-        Mistake(
-            "masks-queries",
-            "Your mask hides padded queries, which are the rows of the scores. It is the padded "
-            "keys, the columns, that must be hidden, or real tokens will attend to them.",
-            "attention-masks",
-            models=[
-                lambda tokens, pad_id: padding_mask(tokens, pad_id).mT,
-                lambda tokens, pad_id: row_for_each_query(tokens, pad_id).mT,
-            ],
-        ),
-        Mistake(
-            "no-query-axis",
-            "Your mask has no axis for the queries. Shapes line up from the right, so its batch "
-            "axis would be matched with the queries of the scores.",
-            "attention-masks",
-            models=[lambda tokens, pad_id: tokens != pad_id],
-        ),
-        Mistake(
-            "head-axis",
-            "Your mask has an extra axis for the heads. That is a different convention: here "
-            "multi-head attention adds that axis itself.",
-            "attention-masks",
-            models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).unsqueeze(1)],
-        ),
-        Mistake(
-            "square",
-            "Your mask has a row for every token. One row, shared by all the queries, is what "
-            "lets it serve when the queries come from a sentence of another length.",
-            "attention-masks",
-            models=[both_ways, row_for_each_query],
-        ),
-        Mistake(
-            "not-boolean",
-            NOT_BOOLEAN,
-            "attention-masks",
-            models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).float()],
-        ),
-    ],
+    mistakes=PADDING_MISTAKES,
     forbidden=["padding_mask"],
 )

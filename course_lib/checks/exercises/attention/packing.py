@@ -7,24 +7,22 @@ properties that are necessary without being a recipe.
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import returns
-from course_lib.checks.engine.inputs import picture, sizes
+from course_lib.checks.engine.inputs import case_with, picture, sizes
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.attention.masks import PAD_ID_ASSUMED
 from course_lib.model import causal_mask
+
+case = case_with("tokens", "end_id", "pad_id")
 
 
 def cases(generator: Generator) -> list[Case]:
     def drawn(
         part: str, description: str, rows: dict[str, list[int]], end_id: int = 2, pad_id: int = 1
     ) -> Case:
-        arguments = {
-            "tokens": torch.tensor(list(rows.values())),
-            "end_id": end_id,
-            "pad_id": pad_id,
-        }
-        return Case(part, description, arguments, {"mask": picture(*rows)})
+        tokens = torch.tensor(list(rows.values()))
+        return case(part, description, tokens, end_id, pad_id, expected={"mask": picture(*rows)})
 
     batch, length = sizes(generator, 2)
     tokens = torch.randint(4, 8, (batch, 10 + length), generator=generator)
@@ -45,7 +43,7 @@ def cases(generator: Generator) -> list[Case]:
             end_id=9,
             pad_id=0,
         ),
-        Case("documents", "a batch of longer rows", {"tokens": tokens, "end_id": 5, "pad_id": 3}),
+        case("documents", "a batch of longer rows", tokens, 5, 3),
         drawn("padding", "one document and padding", {"#... ##.. ..#. ...#": [5, 2, 1, 1]}),
         drawn(
             "padding",
@@ -114,13 +112,6 @@ def is_wrong_only_in_padded_rows(case: Case, results: Tensors) -> bool:
     return bool(case.expected and torch.equal(results["mask"][real], case.expected["mask"][real]))
 
 
-def has_shape(*axes: int) -> Sign:
-    """A sign: the mask has these axes of the tokens' shape."""
-    return lambda case, results: (
-        list(results["mask"].shape) == [case.arguments["tokens"].size(axis) for axis in axes]
-    )
-
-
 MISTAKES = Mistakes("attention-masks")
 
 
@@ -179,13 +170,11 @@ def ends_early(case: Case, results: Tensors) -> bool:
     return torch.equal(sees_previous(results), ~is_end)
 
 
-MISTAKES.add(
-    "itself-alone",
-    "Each position can attend only to itself, as if every token were padding or a document of its "
-    "own.",
-    sign=lambda case, results: not results["mask"].tril(-1).any() and bool(results["mask"].any()),
-    part="documents",
-)
+@MISTAKES.sign("itself-alone", part="documents")
+def sees_only_itself(case: Case, results: Tensors) -> bool:
+    """Each position can attend only to itself, as if every token were padding or a document of its
+    own."""
+    return not results["mask"].tril(-1).any() and bool(results["mask"].any())
 
 
 @MISTAKES.sign("positions-skipped", part="documents")
@@ -241,12 +230,11 @@ def mixes_rows(case: Case, results: Tensors) -> bool:
     return torch.equal(seen[0], wanted[0]) and not torch.equal(seen, wanted)
 
 
-MISTAKES.add(
-    "no-batch-axis",
-    "You return one square for the whole batch. The documents end in different places in each row, "
-    "so each needs a square of its own.",
-    misshapen=has_shape(1, 1),
-)
+@MISTAKES.misshapen("no-batch-axis")
+def is_one_square(case: Case, results: Tensors) -> bool:
+    """You return one square for the whole batch. The documents end in different places in each row,
+    so each needs a square of its own."""
+    return results["mask"].shape == 2 * case.arguments["tokens"].shape[1:]
 
 
 @MISTAKES.sign("padding-sees-nothing")

@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
-from course_lib.checks.engine.values import close
+from course_lib.checks.engine.mistakes import Mistakes, compares
+from course_lib.checks.engine.values import differs_by_a_factor
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -45,14 +45,14 @@ def scaled(query: Tensor, key: Tensor) -> Tensor:
     return query @ key.mT / math.sqrt(query.size(-1))
 
 
-def differs_by_a_factor(actual: Tensor, expected: Tensor) -> bool:
-    """Whether one is the other times a positive number that is not 1."""
-    factor = float((actual * expected).sum() / expected.square().sum())
-    return factor > 0 and abs(factor - 1) > 1e-3 and close(actual / factor, expected, 1e-2)
+def multiplying(*products: Answer) -> list[Answer]:
+    """Models whose scale is right."""
+    return [lambda query, key, x=x: x(query, key) / math.sqrt(query.size(-1)) for x in products]
 
 
-def has_another_scale(case: Case, results: Tensors) -> bool:
-    return differs_by_a_factor(results["scores"], scaled(*case.arguments.values()))
+def are_rescaled(yours: Tensor, right: Tensor) -> bool:
+    """Each may be scores or the logarithms of weights, which differ by a constant for each row."""
+    return differs_by_a_factor(*(each - each.mean(-1, keepdim=True) for each in (yours, right)))
 
 
 # The next exercise makes the same mistakes, and builds its own models from these.
@@ -85,59 +85,6 @@ MISTAKES.add(
     ],
 )
 MISTAKES.add(
-    "keys-not-transposed",
-    "The keys are not transposed. A matrix product pairs rows on the left with columns on the "
-    "right, so each key has to be a column before it can meet each query.",
-    section="attention-equation",
-    models=[lambda query, key: query @ key / math.sqrt(query.size(-1))],
-)
-MISTAKES.add(
-    "keys-reshaped",
-    "You reshape the keys instead of transposing them. The shape comes out right, but the numbers "
-    "stay in their old order, so each column mixes pieces of different keys.",
-    section="attention-equation",
-    models=[lambda query, key: query @ key.reshape(key.mT.shape) / math.sqrt(key.size(-1))],
-)
-MISTAKES.add(
-    "queries-and-keys-swapped",
-    "Your scores have a row for each key and a column for each query. Every later step expects a "
-    "row for each query.",
-    section="attention-equation",
-    models=[lambda query, key: scaled(key, query)],
-)
-MISTAKES.add(
-    "leading-axes",
-    "Your transpose suits one particular number of axes. There may be any number of batch and head "
-    "axes in front, so count from the end and swap the last two alone.",
-    section="attention-equation",
-    models=[
-        lambda query, key: query @ key.T / math.sqrt(query.size(-1)),
-        lambda query, key: query @ key.t() / math.sqrt(query.size(-1)),
-        lambda query, key: query @ key.transpose(0, 1) / math.sqrt(query.size(-1)),
-        lambda query, key: query @ key.transpose(1, 2) / math.sqrt(query.size(-1)),
-    ],
-)
-MISTAKES.add(
-    "entry-by-entry",
-    "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet every "
-    "key, and that is a matrix product.",
-    section="attention-equation",
-    models=[
-        lambda query, key: query * key.mT / math.sqrt(query.size(-1)),
-        lambda query, key: query * key / math.sqrt(query.size(-1)),
-        lambda query, key: (query * key).sum(-1) / math.sqrt(query.size(-1)),
-    ],
-)
-MISTAKES.add(
-    "queries-transposed",
-    "You transpose the queries. They should stay as rows, and it is the keys that become columns.",
-    section="attention-equation",
-    models=[
-        lambda query, key: query.mT @ key / math.sqrt(query.size(-1)),
-        lambda query, key: query.mT @ key.mT / math.sqrt(query.size(-1)),
-    ],
-)
-MISTAKES.add(
     "rounded-down",
     "You divide with `//`, which rounds every score down to a whole number.",
     models=[lambda query, key: scaled(query, key).floor()],
@@ -153,6 +100,52 @@ MISTAKES.add(
     error=r"sqrt\(\): argument 'input'.* must be Tensor",
 )
 
+
+MISTAKES.cite("attention-equation")
+MISTAKES.add(
+    "keys-not-transposed",
+    "The keys are not transposed. A matrix product pairs rows on the left with columns on the "
+    "right, so each key has to be a column before it can meet each query.",
+    models=multiplying(lambda query, key: query @ key),
+)
+MISTAKES.add(
+    "keys-reshaped",
+    "You reshape the keys instead of transposing them. The shape comes out right, but the numbers "
+    "stay in their old order, so each column mixes pieces of different keys.",
+    models=multiplying(lambda query, key: query @ key.reshape(key.mT.shape)),
+)
+MISTAKES.add(
+    "queries-and-keys-swapped",
+    "Your scores have a row for each key and a column for each query. Every later step expects a "
+    "row for each query.",
+    models=[lambda query, key: scaled(key, query)],
+)
+MISTAKES.add(
+    "leading-axes",
+    "Your transpose suits one particular number of axes. There may be any number of batch and head "
+    "axes in front, so count from the end and swap the last two alone.",
+    models=multiplying(
+        lambda query, key: query @ key.T,
+        lambda query, key: query @ key.t(),
+        lambda query, key: query @ key.transpose(0, 1),
+        lambda query, key: query @ key.transpose(1, 2),
+    ),
+)
+MISTAKES.add(
+    "entry-by-entry",
+    "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet every "
+    "key, and that is a matrix product.",
+    models=multiplying(
+        lambda query, key: query * key.mT,
+        lambda query, key: query * key,
+        lambda query, key: (query * key).sum(-1),
+    ),
+)
+MISTAKES.add(
+    "queries-transposed",
+    "You transpose the queries. They should stay as rows, and it is the keys that become columns.",
+    models=multiplying(lambda query, key: query.mT @ key, lambda query, key: query.mT @ key.mT),
+)
 ANOTHER_SCALE = (
     "Your scores are the right dot products with the wrong scale. Print your divisor. It should "
     "be √d_k, where d_k is the size of the last axis of the query in this call."
@@ -176,7 +169,12 @@ EXERCISE = Exercise(
             "attention-equation",
             models=[lambda query, key: scaled(query, key).softmax(-1)],
         ),
-        Mistake("another-scale", ANOTHER_SCALE, "attention-scale", sign=has_another_scale),
+        Mistake(
+            "another-scale",
+            ANOTHER_SCALE,
+            "attention-scale",
+            sign=compares("scores", differs_by_a_factor),
+        ),
     ],
     forbidden=["scaled_dot_product_attention"],
 )

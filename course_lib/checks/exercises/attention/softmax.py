@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Generator, Tensor
@@ -9,7 +10,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -52,37 +53,24 @@ def weights_sum_to_one(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
-def shifted_by(shift: Callable[[Tensor, int], Tensor | float], keepdim: bool = True) -> Answer:
-    def model(scores: Tensor, dim: int) -> Tensor:
-        powers = (scores - shift(scores, dim)).exp()
-        return powers / powers.sum(dim, keepdim=keepdim)
-
-    return model
-
-
 def largest(scores: Tensor, dim: int) -> Tensor:
     return scores.amax(dim, keepdim=True)
 
 
-def summed_along_the_last_axis(scores: Tensor, dim: int) -> Tensor:
-    powers = (scores - largest(scores, dim)).exp()
-    return powers / powers.sum(-1, keepdim=True)
-
-
-def over_everything(scores: Tensor, dim: int) -> Tensor:
-    return scores.flatten().softmax(0).view_as(scores)
-
-
-def over_everything_after_shift(scores: Tensor, dim: int) -> Tensor:
-    return over_everything(scores - largest(scores, dim), dim)
-
-
-def shares(amounts: Tensor, dim: int) -> Tensor:
+def shares(amounts: Tensor, dim: int | None) -> Tensor:
     return amounts / amounts.sum(dim, keepdim=True)
 
 
+def softmax(scores: Tensor, dim: int, *, shift: Answer = largest, share: Answer = shares) -> Tensor:
+    """Right as it stands. Each model of a mistake replaces a step."""
+    return share((scores - shift(scores, dim)).exp(), dim)
+
+
+shifting, sharing = partial(varying, softmax, "shift"), partial(varying, softmax, "share")
+
+
 def with_epsilon(epsilon: float) -> Answer:
-    return fraction(lambda raw, shifted, total: shifted.exp() / (total(shifted.exp()) + epsilon))
+    return lambda powers, dim: powers / (powers.sum(dim, keepdim=True) + epsilon)
 
 
 def fraction(way: Callable[[Tensor, Tensor, Answer], Tensor]) -> Answer:
@@ -103,24 +91,20 @@ MISTAKES.add(
     "You exponentiate the scores as they are. In float32, exp overflows above about 88 and reaches "
     "0 below about -104, and the division then gives NaN. Adding one number to all the scores of a "
     "row leaves its softmax unchanged, so you can choose a safer range.",
-    models=[shifted_by(lambda scores, dim: 0)],
+    models=shifting(lambda scores, dim: 0),
 )
-MISTAKES.add(
-    "one-shift-for-all",
-    ONE_SHIFT,
-    models=[shifted_by(lambda scores, dim: scores.max())],
-)
+MISTAKES.add("one-shift-for-all", ONE_SHIFT, models=shifting(lambda scores, dim: scores.max()))
 MISTAKES.add(
     "wrong-shift",
     "You shift the scores, but by an amount that can leave some of them far above 0, where exp "
     "overflows. After the shift, no score should be positive.",
-    models=[
-        shifted_by(lambda scores, dim: scores.mean(dim, keepdim=True)),
-        shifted_by(lambda scores, dim: scores.amin(dim, keepdim=True)),
-        shifted_by(lambda scores, dim: scores.sum(dim, keepdim=True)),
-        shifted_by(lambda scores, dim: scores.argmax(dim, keepdim=True)),
-        shifted_by(lambda scores, dim: -largest(scores, dim)),
-    ],
+    models=shifting(
+        lambda scores, dim: scores.mean(dim, keepdim=True),
+        lambda scores, dim: scores.amin(dim, keepdim=True),
+        lambda scores, dim: scores.sum(dim, keepdim=True),
+        lambda scores, dim: scores.argmax(dim, keepdim=True),
+        lambda scores, dim: -largest(scores, dim),
+    ),
 )
 MISTAKES.add(
     "clamped",
@@ -133,10 +117,11 @@ MISTAKES.add(
     "A maximum or a sum has lost the axis that it was taken along. Broadcasting lines shapes up "
     "from the right, so each row is then paired with the wrong number, or with none.",
     models=[
-        shifted_by(lambda scores, dim: scores.amax(dim)),
-        shifted_by(lambda scores, dim: scores.amax(dim), keepdim=False),
-        shifted_by(largest, keepdim=False),
-        shifted_by(lambda scores, dim: 0, keepdim=False),
+        *shifting(Tensor.amax),
+        *(
+            partial(softmax, shift=shift, share=lambda powers, dim: powers / powers.sum(dim))
+            for shift in (Tensor.amax, largest, lambda scores, dim: 0)
+        ),
     ],
 )
 MISTAKES.add(
@@ -144,22 +129,23 @@ MISTAKES.add(
     "At least one step works along a fixed axis, whatever `dim` says. The maximum and the sum must "
     "both be taken along the axis that the caller names.",
     models=[
-        lambda scores, dim: scores.softmax(-1),
-        lambda scores, dim: scores.softmax(0),
-        lambda scores, dim: scores.softmax(1),
-        shifted_by(lambda scores, dim: largest(scores, -1)),
-        summed_along_the_last_axis,
-        lambda scores, dim: shares((scores - largest(scores, dim)).exp(), 0),
-        lambda scores, dim: shares((scores - largest(scores, dim)).exp(), 1),
-        shifted_by(lambda scores, dim: largest(scores, 0)),
-        shifted_by(lambda scores, dim: largest(scores, 1)),
+        model
+        for axis in (-1, 0, 1)
+        for model in (
+            lambda scores, dim, axis=axis: scores.softmax(axis),
+            *shifting(lambda scores, dim, axis=axis: largest(scores, axis)),
+            *sharing(lambda powers, dim, axis=axis: shares(powers, axis)),
+        )
     ],
 )
 MISTAKES.add(
     "sum-of-everything",
     "You divide by the sum of the whole tensor, so the rows share one unit of weight between them. "
     "Each row should have one unit of its own.",
-    models=[over_everything, over_everything_after_shift],
+    models=[
+        lambda scores, dim: scores.flatten().softmax(0).view_as(scores),
+        *sharing(lambda powers, dim: shares(powers, None)),
+    ],
 )
 MISTAKES.add(
     "no-exponential",
@@ -171,10 +157,7 @@ MISTAKES.add(
     "not-normalised",
     "You return the exponentials without dividing by their total, so the weights do not add up to "
     "1.",
-    models=[
-        lambda scores, dim: scores.exp(),
-        lambda scores, dim: (scores - largest(scores, dim)).exp(),
-    ],
+    models=[lambda scores, dim: scores.exp(), *sharing(lambda powers, dim: powers)],
 )
 MISTAKES.add(
     "half-shifted",
@@ -234,7 +217,7 @@ MISTAKES.add(
     "epsilon-added",
     "You add a small number to the total, so the weights add up to less than 1. After the shift, "
     "one exponential is 1, and the total cannot be 0.",
-    models=[with_epsilon(10.0**-power) for power in (1, 2, 3)],
+    models=sharing(*map(with_epsilon, (0.1, 0.01, 0.001))),
 )
 MISTAKES.add(
     "maximum-is-a-pair",

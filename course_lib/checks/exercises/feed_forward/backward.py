@@ -7,12 +7,12 @@ import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
+from course_lib.checks.engine.backward_mistakes import gradient_mistakes
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
-from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
 from course_lib.checks.exercises.feed_forward.network import (
     TOLERANCE,
     Activation,
@@ -64,14 +64,6 @@ def relu_both_ways(z: Tensor) -> Tensor:
     return z + (z.relu() - z).detach()
 
 
-def is_transposed(case: Case, yours: Tensor, right: Tensor) -> bool:
-    return right.dim() == 2 and close(yours, right.T, case.tolerance)
-
-
-def without_first_bias(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
-    return network(x, w1, b1 - b1.detach(), w2, b2)
-
-
 def partly_as_if(*forwards: Answer) -> Sign:
     """A sign: each wrong gradient is that of one of these forward passes. Others may be right."""
 
@@ -106,56 +98,59 @@ MISTAKES.add(
     "A gradient of yours is transposed. Each has the shape of the thing that it belongs to, and "
     "here the matrices are as the equation has them, not as `nn.Linear` stores them.",
     section="ffn-module",
-    sign=AUTOGRAD.right_but_for(is_transposed),
+    sign=AUTOGRAD.right_but_for(
+        lambda case, x, right: right.dim() == 2 and close(x, right.T, case.tolerance)
+    ),
 )
 MISTAKES.extend(gradient_mistakes(AUTOGRAD))
 MISTAKES.add(
     "inputs-for-activations",
     "Your `grad_w2` is made from the units' inputs, before the ReLU. The second map only ever sees "
     "their activations, so a silent unit's row has no effect on the output.",
-    sign=AUTOGRAD.as_if(partial(network, activation=lambda z: z), part="second"),
+    sign=AUTOGRAD.as_if(partial(network, activation=lambda z: z)),
+    part="second",
 )
+
+MISTAKES.cite("ffn-gelu")
 MISTAKES.add(
     "slope-at-the-corner",
     "You let the gradient through a unit whose input is exactly 0. The ReLU has no one slope "
     "there, so this is only a convention, but PyTorch's is that the slope is 0.",
-    section="ffn-gelu",
-    sign=AUTOGRAD.as_if(with_slope(lambda z: z >= 0), part="corner"),
+    sign=AUTOGRAD.as_if(with_slope(lambda z: z >= 0)),
+    part="corner",
 )
 MISTAKES.add(
     "silent-units-learn",
     "A gradient of yours passes back through every unit, even those that did not fire. A small "
     "change to a silent unit's input changes nothing. If you do test for that, use the result "
     "everywhere, and remember that an activation is never below 0.",
-    section="ffn-gelu",
     sign=partly_as_if(with_slope(torch.ones_like)),
 )
 MISTAKES.add(
     "activation-for-slope",
     "You multiply the gradient by a unit's own value. The chain rule asks for its slope, which is "
     "the same for every unit that fires, however strongly.",
-    section="ffn-gelu",
     sign=partly_as_if(with_slope(torch.relu), with_slope(lambda z: z)),
 )
 MISTAKES.add(
     "relu-of-gradient",
     "You apply the ReLU to the gradient. Whether a unit lets it through depends on whether that "
     "unit fired in the forward pass, and not on the gradient's own sign.",
-    section="ffn-gelu",
     sign=partly_as_if(partial(network, activation=relu_both_ways)),
 )
 MISTAKES.add(
     "slope-inverted",
     "The gradient passes back through the silent units, and not through those that fired. The "
     "ReLU's slope is 1 where its input is above 0.",
-    section="ffn-gelu",
     sign=partly_as_if(with_slope(lambda z: z <= 0)),
 )
+
+MISTAKES.cite("ffn-equation")
 MISTAKES.add(
     "first-bias-forgotten",
     "You leave out `b1` when you work out the units' inputs again. The backward pass needs the "
     "very activations that the forward pass had.",
-    sign=partly_as_if(without_first_bias),
+    sign=partly_as_if(lambda x, w1, b1, w2, b2: network(x, w1, b1 - b1.detach(), w2, b2)),
 )
 MISTAKES.add(
     "wrong-input-to-second-map",

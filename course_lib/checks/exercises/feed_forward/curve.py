@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, breaks
 from course_lib.checks.exercises.feed_forward.network import network
 
 PARTS = {
@@ -144,15 +144,6 @@ def are_points(case: Case, places: Tensor) -> bool:
     return bool(agree(places[:, None], case.arguments["xs"]).any(dim=1).all())
 
 
-def has_wrong_slopes(case: Case, weights: Tensors) -> bool:
-    _, up, yours = climbs(case, weights)
-    return not agree(yours, up).all()
-
-
-def counts_of_units(weights: Tensors) -> set[int]:
-    return {weights[name].numel() for name in ("w1", "b1", "w2")}
-
-
 MISTAKES = Mistakes("ffn-width")
 MISTAKES.add(
     "not-finite",
@@ -234,7 +225,7 @@ MISTAKES.add(
     "too-many-units",
     "You use more units than there are points. Units that bend at the same place can be merged "
     "into one, and the height needs no unit at all.",
-    sign=lambda case, weights: has_few_units(case, weights) is not None,
+    sign=breaks(has_few_units),
 )
 
 
@@ -246,39 +237,36 @@ def bends_only_upwards(case: Case, weights: Tensors) -> bool:
     return bool(is_flipped) and is_off_between_points(case, weights)
 
 
-MISTAKES.add(
-    "bends-misplaced",
-    "Some of your units bend where there is no point. A unit bends where its input is 0, and that "
-    "place depends on its weight in `w1` as well as on its bias.",
-    sign=lambda case, weights: (
-        is_off_between_points(case, weights) and not bends_only_at_points(case, weights)
-    ),
-)
-MISTAKES.add(
-    "wrong-slopes",
-    "Your units bend at the points, but the pieces between them have the wrong slopes. A piece's "
-    "slope is the sum of `w1` times `w2` over all the units that fire there.",
-    sign=lambda case, weights: (
-        bends_only_at_points(case, weights) and has_wrong_slopes(case, weights)
-    ),
-)
-MISTAKES.add(
-    "axes-of-the-weights",
-    "Your weights have a number for each unit, but not the axes that the network needs. The input "
-    "and the output are 1 wide, and that is still an axis of `w1`, `w2` and `b2`.",
-    section="ffn-equation",
-    misshapen=lambda case, weights: (
-        len(counts_of_units(weights)) == 1
-        and weights["b2"].numel() == 1
-        and weights["b1"].numel() in range(1, MOST_UNITS + 1)
-    ),
-)
-MISTAKES.add(
-    "unit-counts-differ",
-    "Your weights disagree about the number of units. `w1`, `b1` and `w2` each need one number for "
-    "every unit, and `b2` only one. There is one piece fewer than there are points.",
-    misshapen=lambda case, weights: len(counts_of_units(weights)) > 1 or weights["b2"].numel() != 1,
-)
+@MISTAKES.sign("bends-misplaced")
+def bends_elsewhere(case: Case, weights: Tensors) -> bool:
+    """Some of your units bend where there is no point. A unit bends where its input is 0, and that
+    place depends on its weight in `w1` as well as on its bias."""
+    return is_off_between_points(case, weights) and not bends_only_at_points(case, weights)
+
+
+@MISTAKES.sign("wrong-slopes")
+def has_wrong_slopes(case: Case, weights: Tensors) -> bool:
+    """Your units bend at the points, but the pieces between them have the wrong slopes. A piece's
+    slope is the sum of `w1` times `w2` over all the units that fire there."""
+    _, up, yours = climbs(case, weights)
+    return bends_only_at_points(case, weights) and not agree(yours, up).all()
+
+
+@MISTAKES.misshapen("axes-of-the-weights", section="ffn-equation")
+def has_other_axes(case: Case, weights: Tensors) -> bool:
+    """Your weights have a number for each unit, but not the axes that the network needs. The input
+    and the output are 1 wide, and that is still an axis of `w1`, `w2` and `b2`."""
+    return not miscounts_the_units(case, weights) and 1 <= weights["b1"].numel() <= MOST_UNITS
+
+
+@MISTAKES.misshapen("unit-counts-differ")
+def miscounts_the_units(case: Case, weights: Tensors) -> bool:
+    """Your weights disagree about the number of units. `w1`, `b1` and `w2` each need one number for
+    every unit, and `b2` only one. There is one piece fewer than there are points."""
+    w1, b1, w2, b2 = (each.numel() for each in weights.values())
+    return not w1 == b1 == w2 or b2 != 1
+
+
 MISTAKES.add(
     "past-the-last-point",
     "You index past the end of the points or of your slopes. There is one piece fewer than there "

@@ -1,16 +1,16 @@
 """Rebuild: the GELU, from the error function."""
 
-import math
+from math import pi, sqrt, tau
 
 import torch
 import torch.nn.functional as F
-from torch import Generator
+from torch import Generator, Tensor
 from torch.special import ndtr
 
 from course_lib.checks.engine.exercise import Case, Exercise, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -23,6 +23,10 @@ def cases(generator: Generator) -> list[Case]:
         Case("training", "a backward pass", {"z": five}, gradients=True),
         Case("training", "a backward pass far from 0", {"z": 1000 * five}, gradients=True),
     ]
+
+
+def gelu(z: Tensor, scale: float) -> Tensor:
+    return z * (1 + torch.erf(z * scale)) / 2
 
 
 def has_a_share_out_of_range(case: Case, results: Tensors) -> bool:
@@ -48,27 +52,12 @@ MISTAKES.add(
     "erf-scale",
     "What you give to the error function is not z/√2, so your Φ belongs to a bell curve whose "
     "variance is not 1.",
-    models=[
-        lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
-        for scale in (
-            1,
-            0.5,
-            0.25,
-            2,
-            math.sqrt(2),
-            math.pi**-0.5,
-            (2 * math.pi) ** -0.5,
-            (2 / math.pi) ** 0.5,
-        )
-    ],
+    models=varying(gelu, "scale", 1, 0.5, 0.25, 2, 2**0.5, pi**-0.5, tau**-0.5, (2 / pi) ** 0.5),
 )
 MISTAKES.add(
     "root-rounded",
     "Your √2 has too few digits. Let Python work it out.",
-    models=[
-        lambda z, scale=scale: z * (1 + torch.erf(z * scale)) / 2
-        for scale in (1 / 1.4, 1 / 1.41, 1 / 1.414, 0.7, 0.707, 0.71)
-    ],
+    models=varying(gelu, "scale", 1 / 1.4, 1 / 1.41, 1 / 1.414, 0.7, 0.707, 0.71),
 )
 MISTAKES.add(
     "not-a-probability",
@@ -100,8 +89,8 @@ MISTAKES.add(
     "root-outside-erf",
     "You divide by √2 after the error function. It is z that is divided, before it goes in.",
     models=[
-        lambda z: z * (1 + z.erf() / math.sqrt(2)) / 2,
-        lambda z: z * (1 + z.erf()) / math.sqrt(2) / 2,
+        lambda z: z * (1 + z.erf() / sqrt(2)) / 2,
+        lambda z: z * (1 + z.erf()) / sqrt(2) / 2,
     ],
 )
 MISTAKES.add(
@@ -110,10 +99,10 @@ MISTAKES.add(
     "has to multiply both.",
     models=[
         lambda z: z + ndtr(z),
-        lambda z: z / 2 + (z / math.sqrt(2)).erf(),
-        lambda z: z / 2 + (z / math.sqrt(2)).erf() / 2,
-        lambda z: z + (z / math.sqrt(2)).erf() / 2,
-        lambda z: 0.5 + z * (z / math.sqrt(2)).erf() / 2,
+        lambda z: z / 2 + (z / sqrt(2)).erf(),
+        lambda z: z / 2 + (z / sqrt(2)).erf() / 2,
+        lambda z: z + (z / sqrt(2)).erf() / 2,
+        lambda z: 0.5 + z * (z / sqrt(2)).erf() / 2,
     ],
 )
 MISTAKES.add(
@@ -124,14 +113,14 @@ MISTAKES.add(
         F.relu,
         F.silu,
         lambda z: z.relu() * ndtr(z),
-        lambda z: z * (1 + (z / math.sqrt(2)).tanh()) / 2,
+        lambda z: z * (1 + (z / sqrt(2)).tanh()) / 2,
     ],
 )
 MISTAKES.add(
     "density",
     "You multiply by the height of the bell curve at z. Φ(z) is the area under it to the left of "
     "z, which rises from 0 to 1 and never comes down.",
-    models=[lambda z: z * (-z.square() / 2).exp() / math.sqrt(2 * math.pi)],
+    models=[lambda z: z * (-z.square() / 2).exp() / sqrt(tau)],
 )
 MISTAKES.add(
     "number-or-tensor",

@@ -1,15 +1,18 @@
 """Rebuild: the hidden layer, which is a linear map and a ReLU."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import Generator
+from torch import Generator, Tensor
 
 from course_lib.checks.engine.exercise import Case, Exercise, Failure, Mistake, Part, Tensors
 from course_lib.checks.engine.forms import returns
-from course_lib.checks.engine.mistakes import Mistakes
-from course_lib.checks.exercises.feed_forward.network import forward_cases
+from course_lib.checks.engine.mistakes import Mistakes, varying
+from course_lib.checks.exercises.feed_forward.network import Activation, forward_cases
+
+WRONG_BOUNDS = [(0, 1), (0, 0), (1, None), (-1, None), (-1, 1)]
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -19,30 +22,21 @@ def cases(generator: Generator) -> list[Case]:
     ]
 
 
+def hidden(x: Tensor, w1: Tensor, b1: Tensor, activation: Activation = torch.relu) -> Tensor:
+    return activation(x @ w1 + b1)
+
+
+activating = partial(varying, hidden, "activation")
+
+
 def is_never_negative(case: Case, results: Tensors) -> Failure | None:
     if (results["activations"] < 0).any():
         return Failure("No activation should be negative.")
     return None
 
 
-ENTRY_BY_ENTRY = (
-    "You multiply by a matrix entry by entry, which is what `*` does. The equation has a matrix "
-    "product, in which each output adds up a share of every input."
-)
-MATRIX_ON_THE_LEFT = (
-    "You put a matrix on the left of the tokens, as you would for column vectors. Here each token "
-    "is a row, so the matrix goes on its right."
-)
-
 # The later exercises make these mistakes too, and build their own models from these.
 MISTAKES = Mistakes("ffn-equation")
-MISTAKES.add(
-    "no-activation",
-    "No ReLU takes effect: either there is none, or its result is thrown away. Without it the "
-    "whole network collapses into a single linear map, however many units it has.",
-    section="ffn-linear",
-    models=[lambda x, w1, b1: x @ w1 + b1],
-)
 MISTAKES.add(
     "activation-first",
     "You apply the ReLU too early, to the input or to a parameter. It belongs on the whole result "
@@ -66,54 +60,18 @@ MISTAKES.add(
     models=[lambda x, w1, b1: (x @ w1).relu()],
 )
 MISTAKES.add(
-    "negative-part",
-    "You keep the negative numbers and set the positive ones to 0. The ReLU does the opposite: 0 "
-    "is the least that it returns, and not the most.",
-    section="ffn-linear",
-    models=[lambda x, w1, b1: (x @ w1 + b1).clamp(max=0)],
-)
-MISTAKES.add(
     "on-or-off",
     "Your units report only whether they fire, as 1 or 0. A unit that fires should pass on its "
     "input, or there is no slope for training to follow.",
-    models=[lambda x, w1, b1: (x @ w1 + b1 > 0).to(x.dtype)],
+    models=activating(lambda z: (z > 0).to(z.dtype)),
 )
 MISTAKES.add(
     "another-activation",
     "You use another activation function. Other models do, but the paper and our translator use "
     "the ReLU, and weights that were trained with one do not suit another.",
     section="ffn-gelu",
-    models=[
-        lambda x, w1, b1, activation=activation: activation(x @ w1 + b1)
-        for activation in (
-            F.gelu,
-            F.silu,
-            F.leaky_relu,
-            F.relu6,
-            torch.tanh,
-            torch.sigmoid,
-            F.elu,
-            F.softplus,
-            lambda z: z.softmax(dim=-1),
-        )
-    ],
-)
-MISTAKES.add(
-    "absolute-value",
-    "You turn a negative input into a positive one. The ReLU turns it into 0, so that a unit which "
-    "does not match the token stays silent.",
-    section="ffn-linear",
-    models=[lambda x, w1, b1: (x @ w1 + b1).abs()],
-)
-MISTAKES.add(
-    "wrong-bounds",
-    "Your activations have a ceiling, or a floor that is not 0. The ReLU has a floor of 0, and "
-    "passes on everything above it unchanged.",
-    section="ffn-linear",
-    models=[
-        lambda x, w1, b1, bounds=bounds: (x @ w1 + b1).clamp(*bounds)
-        for bounds in [(0, 1), (0, 0), (1, None), (-1, None), (-1, 1)]
-    ],
+    models=activating(F.gelu, F.silu, F.leaky_relu, F.relu6, F.elu, F.softplus)
+    + activating(torch.tanh, torch.sigmoid, lambda z: z.softmax(dim=-1)),
 )
 MISTAKES.add(
     "first-bias-misapplied",
@@ -131,16 +89,42 @@ MISTAKES.add(
 )
 MISTAKES.add(
     "entry-by-entry",
-    ENTRY_BY_ENTRY,
+    "You multiply by a matrix entry by entry, which is what `*` does. The equation has a matrix "
+    "product, in which each output adds up a share of every input.",
     models=[lambda x, w1, b1: (x * w1 + b1).relu()],
 )
 MISTAKES.add(
     "matrix-on-the-left",
-    MATRIX_ON_THE_LEFT,
-    models=[
-        lambda x, w1, b1: (w1 @ x + b1).relu(),
-        lambda x, w1, b1: (w1.T @ x + b1).relu(),
-    ],
+    "You put a matrix on the left of the tokens, as you would for column vectors. Here each token "
+    "is a row, so the matrix goes on its right.",
+    models=[lambda x, w1, b1: (w1 @ x + b1).relu(), lambda x, w1, b1: (w1.T @ x + b1).relu()],
+)
+
+
+MISTAKES.cite("ffn-linear")
+MISTAKES.add(
+    "no-activation",
+    "No ReLU takes effect: either there is none, or its result is thrown away. Without it the "
+    "whole network collapses into a single linear map, however many units it has.",
+    models=activating(lambda z: z),
+)
+MISTAKES.add(
+    "negative-part",
+    "You keep the negative numbers and set the positive ones to 0. The ReLU does the opposite: 0 "
+    "is the least that it returns, and not the most.",
+    models=activating(lambda z: z.clamp(max=0)),
+)
+MISTAKES.add(
+    "absolute-value",
+    "You turn a negative input into a positive one. The ReLU turns it into 0, so that a unit which "
+    "does not match the token stays silent.",
+    models=activating(torch.abs),
+)
+MISTAKES.add(
+    "wrong-bounds",
+    "Your activations have a ceiling, or a floor that is not 0. The ReLU has a floor of 0, and "
+    "passes on everything above it unchanged.",
+    models=activating(*(lambda z, bounds=bounds: z.clamp(*bounds) for bounds in WRONG_BOUNDS)),
 )
 
 # These two arise only where the matrices are handled directly.
@@ -166,7 +150,7 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=returns("activations"),
-    reference=lambda x, w1, b1: (x @ w1 + b1).relu(),
+    reference=hidden,
     properties=[is_never_negative],
     mistakes=[
         *MISTAKES,
@@ -182,11 +166,7 @@ EXERCISE = Exercise(
             "You take the largest entry along an axis: that is what a number means to `max`. "
             "The equation's max compares each entry with the number 0, and keeps the shape.",
             "ffn-equation",
-            models=[
-                lambda x, w1, b1: (x @ w1 + b1).max(0),
-                lambda x, w1, b1: (x @ w1 + b1).amax(0),
-                lambda x, w1, b1: (x @ w1 + b1).amax(-1),
-            ],
+            models=activating(lambda z: z.max(0), lambda z: z.amax(0), lambda z: z.amax(-1)),
         ),
     ],
     forbidden=["relu", "relu_", "relu6", "leaky_relu", "leaky_relu_"],

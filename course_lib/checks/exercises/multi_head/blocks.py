@@ -10,6 +10,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.draws import unnoticed_draws
 from course_lib.checks.engine.exercise import Case, Mistake, Tensors
 from course_lib.checks.engine.inputs import floats
+from course_lib.checks.engine.mistakes import always
 from course_lib.checks.engine.modules import draw_parameters
 from course_lib.model import MultiHeadAttention, scaled_dot_product_attention
 
@@ -19,8 +20,8 @@ WIDTHS_ASSUMED = Mistake(
     "width from the shape of its own layer, and use d_v for the values and the output layer.",
     "multi-head-module",
     error="RuntimeError|IndexError|CourseError",
-    sign=lambda case, results: True,
-    misshapen=lambda case, results: True,
+    sign=always,
+    misshapen=always,
     part="widths",
 )
 

@@ -41,11 +41,7 @@ def small_cases() -> list[Case]:
     two = floats([[[0, 2, 1, 0], [1, 0, 0, -1]]])
     own, cross = arguments(plain, three, three), arguments(plain, three, two)
     pair = arguments(plain, torch.cat([two, two]), torch.cat([three, three]))
-    precise = arguments(
-        {"heads": 2, "parameters": in_double(parameters)},
-        three.double(),
-        three.double(),
-    )
+    precise = in_double(own) | {"parameters": in_double(parameters)}
     return [
         Case("structure", "a width of 6 and two heads", unset(6, 2)),
         Case("self", "three tokens and two heads", own),

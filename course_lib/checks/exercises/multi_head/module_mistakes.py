@@ -1,7 +1,6 @@
 """The known mistakes in the multi-head attention module, apart from masks and dropout."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,8 +10,10 @@ from torch import Tensor, nn
 from course_lib.checks.engine.exercise import Answer, Case, Results, Sign
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import parameter_shapes, shared_names, structure_mistakes
+from course_lib.checks.exercises.attention import dot_product_mistakes
 from course_lib.checks.exercises.attention.scores import scaled
 from course_lib.checks.exercises.multi_head import lengths, reshaping
+from course_lib.checks.exercises.multi_head.reshaping import MERGE_MISTAKES, SPLIT_MISTAKES
 from course_lib.checks.exercises.multi_head.wrong_modules import each_of, from_attention, model
 from course_lib.model import merge_heads, scaled_dot_product_attention
 
@@ -27,9 +28,9 @@ def wraps_an_activation(module: nn.Module) -> bool:
     )
 
 
-def scaled_by_d_model(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Any:
+def scaled_by_d_model(query: Tensor, *others: Any) -> Any:
     d_model = query.size(1) * query.size(-1)
-    return scaled_dot_product_attention(query, key, value, mask, scale=d_model**-0.5)
+    return scaled_dot_product_attention(query, *others, scale=d_model**-0.5)
 
 
 def activating(function: Answer, *chosen: int) -> Answer:
@@ -41,9 +42,7 @@ def has_query_layer(shape: Callable[[int, int], list[int]]) -> Sign:
 
     def sign(case: Case, results: Results) -> bool:
         d_model, shapes = case.arguments["d_model"], parameter_shapes(results)
-        return bool(
-            shapes.get("query.weight") == shape(d_model, d_model // case.arguments["heads"])
-        )
+        return shapes.get("query.weight") == shape(d_model, d_model // case.arguments["heads"])
 
     return sign
 
@@ -124,29 +123,9 @@ MISTAKES.add(
     ],
 )
 MISTAKES.add(
-    "projection-skipped",
-    "One of the query, key and value layers is never applied, or its result is not the one that "
-    "you split.",
-    section="multi-head-equation",
-    models=each_of(
-        "layers",
-        "nothing key value",
-        "query nothing value",
-        "query key nothing",
-        "nothing nothing nothing",
-    ),
-)
-MISTAKES.add(
     "query-layer-for-values",
     "The query layer makes your values too. Each of the three roles has a layer of its own.",
     models=each_of("layers", "query key query"),
-)
-MISTAKES.add(
-    "not-merged",
-    "The output layer gets the heads while they are still apart. It takes a token's whole vector, "
-    "so the merge comes first.",
-    section="multi-head-equation",
-    models=each_of("merge", lambda x: x),
 )
 MISTAKES.add(
     "not-split",
@@ -169,14 +148,13 @@ MISTAKES.add(
     ],
     sign=lambda case, results: results.get(WRAPS_AN_ACTIVATION, False),
 )
-MISTAKES.append(
-    replace(
-        reshaping.SPLIT_RESHAPED,
-        models=[model(**{step: reshaping.split_by_reshape}) for step in ("split", "split_values")],
-    )
+MISTAKES.reuse(
+    SPLIT_MISTAKES.find("split-without-transpose"),
+    models=[model(**{step: reshaping.split_by_reshape}) for step in ("split", "split_values")],
 )
-MISTAKES.append(
-    replace(reshaping.MERGE_RESHAPED, models=each_of("merge", reshaping.merge_by_reshape))
+MISTAKES.reuse(
+    MERGE_MISTAKES.find("merge-without-transpose"),
+    models=each_of("merge", reshaping.merge_by_reshape),
 )
 MISTAKES.add(
     "neither-transposed",
@@ -185,49 +163,28 @@ MISTAKES.add(
     section="multi-head-split",
     models=[model(split=reshaping.split_by_reshape, merge=reshaping.merge_by_reshape)],
 )
-MISTAKES.append(
-    replace(
-        reshaping.INTERLEAVED,
-        models=[model(split=reshaping.split_interleaved, merge=reshaping.merge_interleaved)],
-    )
+MISTAKES.reuse(
+    SPLIT_MISTAKES.find("heads-interleaved"),
+    models=[model(split=reshaping.split_interleaved, merge=reshaping.merge_interleaved)],
 )
-MISTAKES.append(
-    replace(
-        reshaping.HEADS_AFTER_LENGTH,
-        models=[model(split=reshaping.split_without_moving, merge=lambda x: x.flatten(-2))],
-    )
+MISTAKES.reuse(
+    SPLIT_MISTAKES.find("heads-after-length"),
+    models=[model(split=reshaping.split_without_moving, merge=lambda x: x.flatten(-2))],
 )
-MISTAKES.append(
-    replace(
-        reshaping.HEADS_AVERAGED,
-        models=each_of(
-            "merge",
-            *reshaping.HEADS_AVERAGED.models,
-            # The same as putting each head through its part of the output layer, and averaging.
-            lambda x: merge_heads(x) / x.size(1),
-        ),
-        sign=has_no_room_to_concatenate,
-    )
+MISTAKES.reuse(
+    MERGE_MISTAKES.find("heads-averaged"),
+    models=each_of(
+        "merge",
+        *MERGE_MISTAKES.find("heads-averaged").models,
+        # The same as putting each head through its part of the output layer, and averaging.
+        lambda x: merge_heads(x) / x.size(1),
+    ),
+    sign=has_no_room_to_concatenate,
 )
-MISTAKES.append(reshaping.VIEW_AFTER_TRANSPOSE)
-MISTAKES.add(
-    "scaled-by-d_model",
-    "You divide the scores by √d_model. A head's dot products have only d_model / heads terms, and "
-    "it is that width which sets their size.",
-    section="multi-head-equation",
-    models=each_of("attend", scaled_by_d_model),
-)
-MISTAKES.extend(
-    from_attention(
-        "no-scale",
-        "divided-by-d_k",
-        "multiplied-by-scale",
-        "scaled-by-length",
-        "keys-not-transposed",
-        "softmax-axis",
-        "no-softmax",
-    )
-)
+MISTAKES.append(MERGE_MISTAKES.find("view-after-transpose"))
+MISTAKES.extend(from_attention("no-scale", "divided-by-d_k", "multiplied-by-scale"))
+MISTAKES.extend(from_attention("scaled-by-length", "keys-not-transposed"))
+MISTAKES.extend(from_attention("softmax-axis", "no-softmax"))
 MISTAKES.add(
     "input-added",
     "You add `x` to the output. The model does that outside this block, so it would be added "
@@ -236,31 +193,16 @@ MISTAKES.add(
     models=each_of("finish", lambda layer, merged, x: x + layer(merged)),
 )
 MISTAKES.add(
-    "attention-unused",
-    "What goes through your output layer is not the blend of the values, but `x` or the values as "
-    "they were.",
-    section="multi-head-equation",
-    models=[
-        model(finish=lambda layer, merged, x: layer(x)),
-        model(blend=lambda weights, query, key, value: value),
-    ],
-)
-MISTAKES.add(
     "another-layer-for-output",
     "Your last step uses the query, key or value layer again, and not the output layer.",
     models=each_of("last_layer", "query", "key", "value"),
 )
-MISTAKES.add(
-    "blends-with-scores",
-    "Your weights are right, but it is the scores that you multiply the values by.",
-    section="attention-equation",
+MISTAKES.reuse(
+    dot_product_mistakes.MISTAKES.find("blends-with-scores"),
     models=each_of("blend", lambda weights, query, key, value: scaled(query, key) @ value),
 )
-MISTAKES.add(
-    "returns-scores",
-    "Your output is right, but the second result holds the scores. The weights are what the "
-    "softmax makes of them.",
-    section="attention-equation",
+MISTAKES.reuse(
+    dot_product_mistakes.MISTAKES.find("returns-scores"),
     models=each_of("report", lambda weights, query, key: scaled(query, key)),
 )
 MISTAKES.add(
@@ -291,4 +233,39 @@ MISTAKES.add(
     section="multi-head-uses",
     error="is invalid for input of size",
     part="cross",
+)
+
+MISTAKES.cite("multi-head-equation")
+MISTAKES.add(
+    "projection-skipped",
+    "One of the query, key and value layers is never applied, or its result is not the one that "
+    "you split.",
+    models=each_of(
+        "layers",
+        "nothing key value",
+        "query nothing value",
+        "query key nothing",
+        "nothing nothing nothing",
+    ),
+)
+MISTAKES.add(
+    "not-merged",
+    "The output layer gets the heads while they are still apart. It takes a token's whole vector, "
+    "so the merge comes first.",
+    models=each_of("merge", lambda x: x),
+)
+MISTAKES.add(
+    "scaled-by-d_model",
+    "You divide the scores by √d_model. A head's dot products have only d_model / heads terms, and "
+    "it is that width which sets their size.",
+    models=each_of("attend", scaled_by_d_model),
+)
+MISTAKES.add(
+    "attention-unused",
+    "What goes through your output layer is not the blend of the values, but `x` or the values as "
+    "they were.",
+    models=[
+        model(finish=lambda layer, merged, x: layer(x)),
+        model(blend=lambda weights, query, key, value: value),
+    ],
 )

@@ -138,10 +138,6 @@ EXERCISE = Exercise(
     },
     cases=cases,
     run=surgery.run,
-    properties=[
-        has_one_head_fewer,
-        matches_silencing,
-        surgery.leaves_the_old_block_alone,
-    ],
+    properties=[has_one_head_fewer, matches_silencing, surgery.leaves_the_old_block_alone],
     mistakes=MISTAKES,
 )

@@ -5,9 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part
+from course_lib.checks.engine.exercise import Case, Exercise, Part
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.model import merge_heads, split_heads
 
 PARTS = {
@@ -48,62 +49,93 @@ def merge_cases(generator: Generator) -> list[Case]:
     return [undoing(case) for case in split_cases(generator)]
 
 
-def split_by_reshape(x: Tensor, heads: int) -> Tensor:
-    return x.reshape(x.size(0), heads, x.size(1), -1)
-
-
-def merge_by_reshape(x: Tensor) -> Tensor:
-    return x.reshape(x.size(0), x.size(2), -1)
-
-
-def split_without_moving(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (heads, -1))
-
-
-def split_interleaved(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (-1, heads)).permute(0, 3, 1, 2)
-
-
 def merge_interleaved(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1).flatten(-2)
 
 
-# The module can make these mistakes too, and has its own models of them.
-SPLIT_RESHAPED = Mistake(
-    "split-without-transpose",
-    "You reshape straight to the heads' shape. A reshape keeps the numbers in their order, so "
-    "each head gets a stretch of the sentence instead of a slice of every token.",
-    "multi-head-split",
-    models=[split_by_reshape],
+# The module can make several of these mistakes too, and has its own models of them.
+SPLIT_MISTAKES = Mistakes("multi-head-split")
+
+
+@SPLIT_MISTAKES.model("split-without-transpose")
+def split_by_reshape(x: Tensor, heads: int) -> Tensor:
+    """You reshape straight to the heads' shape. A reshape keeps the numbers in their order, so each
+    head gets a stretch of the sentence instead of a slice of every token."""
+    return x.reshape(x.size(0), heads, x.size(1), -1)
+
+
+@SPLIT_MISTAKES.model("heads-interleaved")
+def split_interleaved(x: Tensor, heads: int) -> Tensor:
+    """Your heads take turns along a token's vector, one number each. A model could be trained with
+    that convention, but ours gives each head one unbroken slice, and the trained weights depend on
+    it."""
+    return x.unflatten(-1, (-1, heads)).permute(0, 3, 1, 2)
+
+
+@SPLIT_MISTAKES.model("heads-after-length")
+def split_without_moving(x: Tensor, heads: int) -> Tensor:
+    """The slices are right, but the heads' axis is still behind the length. Attention works on the
+    last two axes, so it compares heads instead of tokens."""
+    return x.unflatten(-1, (heads, -1))
+
+
+SPLIT_MISTAKES.add(
+    "heads-before-batch",
+    "The slices are right, but the heads' axis comes first. The batch stays in front, where the "
+    "masks expect it.",
+    models=[lambda x, heads: split_heads(x, heads).transpose(0, 1)],
 )
-MERGE_RESHAPED = Mistake(
-    "merge-without-transpose",
-    "You reshape straight to the merged shape. A reshape keeps the numbers in their order, so a "
-    "row holds several tokens from one head instead of one token from every head.",
-    "multi-head-split",
-    models=[merge_by_reshape],
+SPLIT_MISTAKES.add(
+    "batch-axis-lost",
+    "The slices are right, but the batch has lost its axis: it is squeezed away, or folded "
+    "together with the heads. Some toolkits have the convention of folding, but here the batch "
+    "keeps an axis of its own, even for one sentence.",
+    section="multi-head-masks",
+    models=[lambda x, heads: split_heads(x, heads).flatten(0, 1)],
 )
-INTERLEAVED = Mistake(
-    "heads-interleaved",
-    "Your heads take turns along a token's vector, one number each. A model could be trained "
-    "with that convention, but ours gives each head one unbroken slice, and the trained weights "
-    "depend on it.",
-    "multi-head-split",
+SPLIT_MISTAKES.add(
+    "length-split",
+    "You cut the sentence into pieces, and not each token's vector. Every head sees all the "
+    "tokens.",
+    models=[
+        lambda x, heads: torch.stack(x.chunk(heads, 1), 1),
+        lambda x, heads: x.unflatten(1, (heads, -1)),
+    ],
 )
-HEADS_AFTER_LENGTH = Mistake(
-    "heads-after-length",
-    "The slices are right, but the heads' axis is still behind the length. Attention works on the "
-    "last two axes, so it compares heads instead of tokens.",
-    "multi-head-split",
-    models=[split_without_moving],
+SPLIT_MISTAKES.add(
+    "heads-and-width-swapped",
+    "You use `heads` as the width of a slice. It is the number of slices.",
+    models=[lambda x, heads: split_heads(x, x.size(-1) // heads)],
 )
+
+SPLIT = Exercise(
+    name="split_heads",
+    parts=PARTS,
+    cases=split_cases,
+    run=returns("heads"),
+    reference=split_heads,
+    mistakes=SPLIT_MISTAKES,
+    forbidden=["split_heads"],
+)
+
+MERGE_MISTAKES = Mistakes("multi-head-split")
+
+
+@MERGE_MISTAKES.model("merge-without-transpose")
+def merge_by_reshape(x: Tensor) -> Tensor:
+    """You reshape straight to the merged shape. A reshape keeps the numbers in their order, so a
+    row holds several tokens from one head instead of one token from every head."""
+    return x.reshape(x.size(0), x.size(2), -1)
+
+
+MERGE_MISTAKES.reuse(SPLIT_MISTAKES.find("heads-interleaved"), models=[merge_interleaved])
 # When the narrow result raises an error, keeping only one head looks the same. The words fit both.
-HEADS_AVERAGED = Mistake(
+MERGE_MISTAKES.add(
     "heads-averaged",
     "You reduce the heads' outputs to one, as averaging or adding them does. That forgets which "
     "head said what. They should lie end to end, so that an answer's place records where it came "
     "from.",
-    "multi-head-one-average",
+    section="multi-head-one-average",
     models=[
         lambda x: x.mean(1),
         lambda x: x.sum(1),
@@ -114,57 +146,17 @@ HEADS_AVERAGED = Mistake(
         lambda x: x.mean(1).view(len(x), x.size(2), x.size(1) * x.size(3)),
     ],
 )
-VIEW_AFTER_TRANSPOSE = Mistake(
-    "view-after-transpose",
-    "`view` never moves numbers in memory, and after a transpose the ones that you want to join "
-    "no longer lie side by side. This step needs an operation that is allowed to copy.",
-    "multi-head-split",
-    error="view size is not compatible",
+MERGE_MISTAKES.add(
+    "tokens-joined",
+    "You join each head's tokens end to end, which leaves a row for each head. There should be a "
+    "row for each token.",
+    models=[lambda x: x.flatten(-2)],
 )
-
-SPLIT = Exercise(
-    name="split_heads",
-    parts=PARTS,
-    cases=split_cases,
-    run=returns("heads"),
-    reference=split_heads,
-    mistakes=[
-        SPLIT_RESHAPED,
-        replace(INTERLEAVED, models=[split_interleaved]),
-        HEADS_AFTER_LENGTH,
-        Mistake(
-            "heads-before-batch",
-            "The slices are right, but the heads' axis comes first. The batch stays in front, "
-            "where the masks expect it.",
-            "multi-head-split",
-            models=[lambda x, heads: split_heads(x, heads).transpose(0, 1)],
-        ),
-        Mistake(
-            "batch-axis-lost",
-            "The slices are right, but the batch has lost its axis: it is squeezed away, or folded "
-            "together with the heads. Some toolkits have the convention of folding, but here the "
-            "batch keeps an axis of its own, even for one sentence.",
-            "multi-head-masks",
-            models=[lambda x, heads: split_heads(x, heads).flatten(0, 1)],
-        ),
-        Mistake(
-            "length-split",
-            "You cut the sentence into pieces, and not each token's vector. Every head sees all "
-            "the tokens.",
-            "multi-head-split",
-            models=[
-                lambda x, heads: torch.stack(x.chunk(heads, 1), 1),
-                lambda x, heads: x.unflatten(1, (heads, -1)),
-            ],
-        ),
-        Mistake(
-            "heads-and-width-swapped",
-            "You use `heads` as the width of a slice. It is the number of slices.",
-            "multi-head-split",
-            models=[lambda x, heads: split_heads(x, x.size(-1) // heads)],
-        ),
-    ],
-    forbidden=["split_heads"],
+MERGE_MISTAKES.add(
+    "view-after-transpose",
+    "`view` never moves numbers in memory, and after a transpose the ones that you want to join no "
+    "longer lie side by side. This step needs an operation that is allowed to copy.",
+    error="view size is not compatible",
 )
 
 MERGE = Exercise(
@@ -173,18 +165,6 @@ MERGE = Exercise(
     cases=merge_cases,
     run=returns("merged vectors"),
     reference=merge_heads,
-    mistakes=[
-        MERGE_RESHAPED,
-        replace(INTERLEAVED, models=[merge_interleaved]),
-        HEADS_AVERAGED,
-        Mistake(
-            "tokens-joined",
-            "You join each head's tokens end to end, which leaves a row for each head. There "
-            "should be a row for each token.",
-            "multi-head-split",
-            models=[lambda x: x.flatten(-2)],
-        ),
-        VIEW_AFTER_TRANSPOSE,
-    ],
+    mistakes=MERGE_MISTAKES,
     forbidden=["merge_heads"],
 )

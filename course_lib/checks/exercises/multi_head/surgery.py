@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 
 from course_lib.checks.engine.draws import unnoticed_draws
 from course_lib.checks.engine.exercise import Answer, Case, Failure, Results, Tensors
-from course_lib.checks.engine.forms import WrongForm, kind_of
+from course_lib.checks.engine.forms import wrong_return
 from course_lib.checks.engine.inputs import normal
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
@@ -38,10 +38,7 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     with unnoticed_draws():
         new = answer(old, *request)
     if not isinstance(new, MultiHeadAttention):
-        raise WrongForm(
-            "Your code should return the library's block, `course_lib.MultiHeadAttention`, but "
-            f"it returned {kind_of(new)}."
-        )
+        raise wrong_return("the library's block, `course_lib.MultiHeadAttention`", new)
     intact = close([old.heads, old.state_dict()], [arguments["heads"], arguments["parameters"]], 0)
     facts = {"heads": new.heads, "intact": intact, "shared": bool(memory(old) & memory(new))}
     return facts | dict(new.state_dict())
@@ -121,29 +118,27 @@ MISTAKES.add(
     "widths. The library's class is `course_lib.MultiHeadAttention`.",
     error=r"MultiHeadAttention.__init__\(\) got an unexpected keyword argument 'd_[kv]'",
 )
-MISTAKES.add(
-    "old-block-changed",
-    "You alter the block that you were given, which its model is still using. A second name for a "
-    "module, or for one of its tensors, is not a copy.",
-    section="stack-sharing",
-    sign=lambda case, results: case.part == "separate" and not results["intact"],
-)
-MISTAKES.add(
-    "memory-shared",
-    "A parameter of the new block shares its memory with the old block, so training one would "
-    "change the other. Assigning a tensor, or a slice of it, does not copy it.",
-    section="stack-sharing",
-    sign=lambda case, results: case.part == "separate" and results["shared"],
-)
-MISTAKES.add(
-    "nothing-copied",
-    "None of the old block's numbers has reached the new one. Check that you write to the new "
-    "block's own parameters, and not to a copy or to a dictionary that is then thrown away.",
-    section="stack-sharing",
-    sign=lambda case, results: (
-        not any(from_the_old(case, results, name).any() for name in parameters_in(results))
-    ),
-)
+
+
+@MISTAKES.sign("old-block-changed", section="stack-sharing", part="separate")
+def changes_the_old_block(case: Case, results: Results) -> bool:
+    """You alter the block that you were given, which its model is still using. A second name for a
+    module, or for one of its tensors, is not a copy."""
+    return not results["intact"]
+
+
+@MISTAKES.sign("memory-shared", section="stack-sharing", part="separate")
+def shares_memory(case: Case, results: Results) -> bool:
+    """A parameter of the new block shares its memory with the old block, so training one would
+    change the other. Assigning a tensor, or a slice of it, does not copy it."""
+    return results["shared"]
+
+
+@MISTAKES.sign("nothing-copied", section="stack-sharing")
+def copies_nothing(case: Case, results: Results) -> bool:
+    """None of the old block's numbers has reached the new one. Check that you write to the new
+    block's own parameters, and not to a copy or to a dictionary that is then thrown away."""
+    return not any(from_the_old(case, results, name).any() for name in parameters_in(results))
 
 
 @MISTAKES.sign("layers-mixed-up")

@@ -12,7 +12,8 @@ from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Res
 from course_lib.checks.engine.inputs import sizes
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.probe import gradients
-from course_lib.checks.exercises.attention.scores import differs_by_a_factor
+from course_lib.checks.engine.values import differs_by_a_factor
+from course_lib.checks.exercises.attention.scores import are_rescaled
 from course_lib.checks.exercises.multi_head import surgery
 from course_lib.checks.exercises.multi_head.blocks import (
     drawn_block,
@@ -113,10 +114,8 @@ def adds_at_the_end(case: Case, results: Results) -> bool:
 def changes_the_scale(case: Case, results: Results) -> bool:
     """Each head prefers the same keys as before, but more sharply or less: your scores are the old
     ones times a constant. Look for the place where d_k itself enters the equation."""
-    # The logarithm of a softmax is its scores, less a constant for each row.
     both = results_of(surgery.new_block(results), case.context), original_results(case)
-    logarithms = [each["weights"].log() for each in both]
-    return differs_by_a_factor(*(each - each.mean(-1, keepdim=True) for each in logarithms))
+    return are_rescaled(*(each["weights"].log() for each in both))
 
 
 @MISTAKES.sign("new-coordinates-speak")
@@ -144,14 +143,16 @@ MISTAKES.add(
     "The block computes the same, but it can never use its new room. Each new coordinate enters as "
     "a product of two factors, and the gradient of each factor is in proportion to the other. With "
     "the weights of both at 0, neither moves.",
-    sign=lambda case, results: case.part == "learns" and bool(stuck_in(case, results)),
+    sign=lambda case, results: bool(stuck_in(case, results)),
+    part="learns",
 )
 MISTAKES.add(
     "new-coordinates-are-twins",
     "Two coordinates of a head start out alike in all that affects the output. They will get "
     "identical gradients at every step, so they can never learn different things. Heads start from "
     "different random parameters for the same reason.",
-    sign=lambda case, results: case.part == "learns" and bool(twins_in(case, results)),
+    sign=lambda case, results: bool(twins_in(case, results)),
+    part="learns",
 )
 MISTAKES.extend(surgery.MISTAKES)
 

@@ -1,6 +1,5 @@
 """Build models of mistakes in the multi-head attention module, by replacing its steps."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -62,7 +61,7 @@ def each_of(step: str, *ways: Any) -> list[Answer]:
     return [model(**{step: way}) for way in ways]
 
 
-def from_attention(*names: str) -> Iterator[Mistake]:
+def from_attention(*names: str) -> list[Mistake]:
     """A student who writes the attention out again can repeat the first assignment's mistakes."""
-    known = {mistake.name: mistake for mistake in dot_product_mistakes.MISTAKES}
-    return (known[name].adapted(lambda way: model(attend=way)) for name in names)
+    repeated = dot_product_mistakes.MISTAKES.named(*names)
+    return [mistake.adapted(lambda way: model(attend=way)) for mistake in repeated]

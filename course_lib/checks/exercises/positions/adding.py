@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from course_lib.checks.engine.draws import are_scaled_up_alike
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, name_tensors
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 from course_lib.checks.engine.modules import construct, structure, structure_mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.positions import table as tables
@@ -94,8 +95,7 @@ class Variant(SinusoidalPositions):
         return output + 0 * x.flatten()[0]  # so that no model looks like a cut gradient
 
 
-def joining(*ways: Answer) -> list[Answer]:
-    return [partial(Variant, join=way) for way in ways]
+joining = partial(varying, Variant, "join")
 
 
 def added(x: Tensor, table: Tensor) -> Tensor:
@@ -108,9 +108,7 @@ def adding_up(make_table: Answer) -> Answer:
 
 
 MISTAKES = Mistakes("positions-mistakes")
-MISTAKES.extend(
-    each for each in structure_mistakes("positions-mistakes") if each.name != "plain-list"
-)
+MISTAKES.extend(structure_mistakes("positions-mistakes", has_layers=False))
 MISTAKES.extend(
     each.adapted(adding_up)
     for each in tables.MISTAKES
@@ -206,10 +204,7 @@ MISTAKES.add(
     "You take the last rows of the table. The first token stands at position 0, however long the "
     "table is.",
     models=joining(
-        *(
-            lambda x, table, end=end: x + table[end - x.size(1) : end]
-            for end in (LONGEST, LONGEST + 1)
-        )
+        lambda x, table: x + table[-x.size(1) :], lambda x, table: x + table[:-1][-x.size(1) :]
     ),
 )
 MISTAKES.add(
@@ -247,15 +242,13 @@ MISTAKES.add(
 def drops_entries(case: Case, results: Results) -> bool:
     """You apply dropout to the sum. Some toolkits do that here, but our model does it just after
     this module, so it would happen twice."""
-    # Dropout zeroes some entries and multiplies all the others by one number above 1.
     if "output" not in results:
         return False
-    x, output = case.arguments["x"], results["output"]
-    right = SinusoidalPositions(x.size(-1))(x)
+    output, right = results["output"], case.right["output"]
     if output.all() and output.numel() > 50:  # a small input may happen to lose nothing
         return False
     ratios = (output / right)[(output != 0) & (right.abs() > 0.1)].real
-    return bool(ratios.numel() and ratios.min() > 1.001 and ratios.max() < ratios.min() * 1.001)
+    return ratios.numel() > 0 and are_scaled_up_alike(ratios)
 
 
 MISTAKES.add(
@@ -288,8 +281,7 @@ def drifts_in_bfloat16(case: Case, results: Results) -> bool:
     x = case.arguments.get("x")
     if x is None or x.dtype != torch.bfloat16:
         return False
-    early = SinusoidalPositions(x.size(-1))(x[:, :8])
-    return close(results["output"][:, :8], early, case.tolerance)
+    return close(results["output"][:, :8], case.right["output"][:, :8], case.tolerance)
 
 
 EXERCISE = Exercise(

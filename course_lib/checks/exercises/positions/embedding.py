@@ -11,8 +11,8 @@ from torch import Generator, Tensor
 
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results, Sign
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm
-from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.inputs import case_with, floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 from course_lib.checks.engine.modules import (
     as_module,
     construct,
@@ -45,9 +45,7 @@ def cases(generator: Generator) -> list[Case]:
     weight = normal(generator, 17, width + 8)
     tokens = torch.randint(17, (batch, length), generator=generator)
     return [
-        Case(
-            "structure", "three tokens of width 4", {"vocab_size": 3, "d_model": 4, "tokens": two}
-        ),
+        case_with(*SIZES, "tokens")("structure", "three tokens of width 4", 3, 4, two),
         lookup("lookup", "two tokens of width 4", small, two),
         lookup("lookup", "two tokens in double precision", small.double(), two),
         lookup("lookup", "a batch whose sizes all differ", weight, tokens),
@@ -87,11 +85,11 @@ def starts_small(case: Case, results: Results) -> Failure | None:
     )
 
 
-def starts_with_spread(power: float) -> Sign:
-    """A sign: the initial weights have a standard deviation of d_model to this power."""
+def starts_with_spread(power: float, size: str = "d_model") -> Sign:
+    """A sign: the initial weights have a standard deviation of a size to this power."""
     return lambda case, results: (
         INITIAL in results
-        and math.isclose(spread(results[INITIAL]), case.arguments["d_model"] ** power, rel_tol=0.05)
+        and math.isclose(spread(results[INITIAL]), case.arguments[size] ** power, rel_tol=0.05)
     )
 
 
@@ -109,14 +107,11 @@ class Variant(TokenEmbedding):
         return F.embedding(tokens, self.weight, self.padding_idx) * self.scale
 
 
-def scaled_by(*ways: Answer) -> list[Answer]:
-    return [partial(Variant, scale=way) for way in ways]
+scaled_by = partial(varying, Variant, "scale")
 
 
 MISTAKES = Mistakes("positions-scale")
-MISTAKES.extend(
-    each for each in structure_mistakes("positions-embedding") if each.name != "plain-list"
-)
+MISTAKES.extend(structure_mistakes("positions-embedding", has_layers=False))
 MISTAKES.add(
     "not-a-parameter",
     "Your module has no parameter, so its table would never be trained or saved. A plain tensor "
@@ -197,8 +192,8 @@ def blanks_id_zero(case: Case, results: Results) -> bool:
     Here masks deal with padding, and the embedding treats every id alike."""
     if "output" not in results:
         return False
-    weight, tokens = case.arguments["parameters"]["weight"], case.arguments["tokens"]
-    blanked = weight[tokens] * math.sqrt(weight.size(1)) * (tokens != 0).unsqueeze(-1)
+    tokens = case.arguments["tokens"]
+    blanked = case.right["output"] * (tokens != 0).unsqueeze(-1)
     return bool((tokens == 0).any()) and close(results["output"], blanked, case.tolerance)
 
 
@@ -237,13 +232,11 @@ MISTAKES.add(
 )
 
 
-@MISTAKES.sign("spread-from-vocabulary", part="initial")
-def starts_from_the_vocabulary(case: Case, results: Results) -> bool:
-    """Your entries start with a variance of 1/vocab_size. It should come from the width of a
-    row."""
-    return math.isclose(
-        spread(results[INITIAL]), case.arguments["vocab_size"] ** -0.5, rel_tol=0.05
-    )
+MISTAKES.add(
+    "spread-from-vocabulary",
+    "Your entries start with a variance of 1/vocab_size. It should come from the width of a row.",
+    sign=starts_with_spread(-0.5, "vocab_size"),
+)
 
 
 MISTAKES.add(

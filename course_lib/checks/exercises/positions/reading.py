@@ -14,7 +14,7 @@ from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sig
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
 from course_lib.checks.engine.mistakes import Mistakes
-from course_lib.checks.exercises.attention.scores import differs_by_a_factor
+from course_lib.checks.engine.values import differs_by_a_factor
 
 FURTHEST = 5000
 NOISE = 0.05

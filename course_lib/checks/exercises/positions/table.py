@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,8 +12,10 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, varying
 from course_lib.checks.engine.values import close
+from course_lib.checks.exercises.positions import wrong_tables
+from course_lib.checks.exercises.positions.wrong_tables import afterwards, variant, with_exponent
 from course_lib.model import sinusoidal_positions
 
 FAR_TOLERANCE = 2e-2  # an angle of thousands of radians keeps few decimals in float32
@@ -79,100 +80,7 @@ def pairs_are_hands(case: Case, results: Tensors) -> Failure | None:
     return None
 
 
-def variant(
-    length: int,
-    d_model: int,
-    *,
-    exponent: Answer = lambda column, d_model: column // 2 * 2 / d_model,
-    base: float = 10_000,
-    waves: tuple[Answer, Answer] = (torch.sin, torch.cos),
-) -> Tensor:
-    """Right as it stands. Each model of a mistake replaces one step."""
-    column = torch.arange(d_model)
-    angle = torch.arange(length)[:, None] / base ** exponent(column, d_model).double()
-    return torch.where(column % 2 == 0, waves[0](angle), waves[1](angle)).float()
-
-
-def with_exponent(*ways: Answer) -> list[Answer]:
-    return [partial(variant, exponent=way) for way in ways]
-
-
-def afterwards(*changes: Answer, table: Answer = variant) -> list[Answer]:
-    return [lambda *shape, change=change: change(table(*shape)) for change in changes]
-
-
-def sines_first(table: Tensor) -> Tensor:
-    return torch.cat([table[:, 0::2], table[:, 1::2]], dim=1)
-
-
-def ending_at_the_base(length: int, d_model: int) -> Tensor:
-    return variant(length, d_model, exponent=lambda column, width: column // 2 / (width // 2 - 1))
-
-
-def whole_pairs(length: int, d_model: int) -> Tensor:
-    return variant(length, d_model)[:, : d_model // 2 * 2]
-
-
-def with_a_last_cosine(length: int, d_model: int) -> Tensor:
-    width = d_model + d_model % 2
-    return variant(length, width, exponent=lambda column, _: column // 2 * 2 / d_model)
-
-
-def rounded_up(length: int, d_model: int) -> Tensor:
-    return variant(length, d_model + d_model % 2)
-
-
-def power_divided(length: int, d_model: int, factor: float) -> Tensor:
-    """The power is taken first, and then divided by d_model."""
-    waves = (lambda angle: (angle * factor).sin(), lambda angle: (angle * factor).cos())
-    return variant(length, d_model, exponent=lambda column, _: column // 2 * 2, waves=waves)
-
-
 MISTAKES = Mistakes("positions-sinusoids")
-MISTAKES.add(
-    "exponent-doubled",
-    "Your exponent is twice as large as it should be, so the hands slow down too quickly. In the "
-    "formula, i counts pairs of columns, and you use a column's own number for it.",
-    section="positions-mistakes",
-    models=with_exponent(
-        lambda column, d_model: column // 2 * 4 / d_model,
-        lambda column, d_model: column * 2 / d_model,
-    ),
-)
-MISTAKES.add(
-    "exponent-halved",
-    "Your exponent is half as large as it should be, so the slowest hand turns far too fast. From "
-    "the first pair of columns to the last, it should grow from 0 to nearly 1.",
-    section="positions-mistakes",
-    models=with_exponent(lambda column, d_model: column // 2 / d_model),
-)
-MISTAKES.add(
-    "cosine-next-index",
-    "Your sines are right, but each cosine turns more slowly than the sine beside it. The two are "
-    "the coordinates of one hand, so they need the same angle.",
-    section="positions-mistakes",
-    models=with_exponent(
-        lambda column, d_model: column / d_model,
-        lambda column, d_model: (column + column % 2) / d_model,
-    ),
-)
-MISTAKES.add(
-    "integer-division",
-    "Your exponent is always a whole number, so hands that should differ turn at one speed. It "
-    "should be a fraction, and integer division rounds that down.",
-    section="positions-mistakes",
-    models=with_exponent(
-        lambda column, d_model: column // d_model,
-        lambda column, d_model: -(-(column // 2 * 2) // d_model),
-    ),
-)
-MISTAKES.add(
-    "wrong-base",
-    "Your hands slow down in the right way, but the base is not 10,000. Count its zeros: 10e4 is "
-    "100,000. If you go through `exp`, the logarithm has to be the natural one.",
-    section="positions-mistakes",
-    models=[partial(variant, base=base) for base in (1000, 100_000, math.exp(4))],
-)
 
 
 @MISTAKES.sign("hands-speed-up")
@@ -184,30 +92,24 @@ def speeds_up(case: Case, results: Tensors) -> bool:
     return close(results["table"][:, :4], backwards[:, :4], 1e-2)
 
 
-MISTAKES.add(
-    "sines-first",
-    "You put all the sines first and then all the cosines. Some toolkits use that convention, and "
-    "it trains just as well. Ours alternates them, and the trained translator needs ours.",
-    section="positions-mistakes",
-    models=[*afterwards(sines_first), *afterwards(sines_first, table=ending_at_the_base)],
-)
-MISTAKES.add(
-    "exponent-reaches-one",
-    "Your exponent reaches 1 at the last pair of columns. Some toolkits use that convention. In "
-    "ours it stops one step short of 1, and the trained translator needs ours.",
-    models=[ending_at_the_base],
-)
+@MISTAKES.model("exponent-reaches-one")
+def ending_at_the_base(length: int, d_model: int) -> Tensor:
+    """Your exponent reaches 1 at the last pair of columns. Some toolkits use that convention. In
+    ours it stops one step short of 1, and the trained translator needs ours."""
+    return variant(length, d_model, exponent=lambda column, width: column // 2 / (width // 2 - 1))
+
+
 MISTAKES.add(
     "cosine-first",
     "Your sines and cosines have changed places. Columns are counted from 0, and the even ones "
     "hold the sines.",
-    models=[partial(variant, waves=(torch.cos, torch.sin))],
+    models=varying(variant, "waves", (torch.cos, torch.sin)),
 )
 MISTAKES.add(
     "one-wave",
     "Both columns of each pair hold the same wave. It takes a sine and a cosine to say where a "
     "hand points.",
-    models=[partial(variant, waves=(wave, wave)) for wave in (torch.sin, torch.cos)],
+    models=varying(variant, "waves", (torch.sin, torch.sin), (torch.cos, torch.cos)),
 )
 
 
@@ -236,7 +138,7 @@ MISTAKES.add(
     "angles-alone",
     "Your table holds the angles themselves, which grow without limit. It should hold their sines "
     "and cosines.",
-    models=[partial(variant, waves=(torch.clone, torch.clone))],
+    models=varying(variant, "waves", (torch.clone, torch.clone)),
 )
 
 
@@ -248,15 +150,6 @@ def speeds_over_the_length(length: int, d_model: int) -> Tensor:
 
 
 MISTAKES.add(
-    "power-before-division",
-    "You raise 10,000 to a power and then divide by d_model. The division belongs inside the "
-    "exponent, and `**` binds more tightly than `/`.",
-    section="positions-mistakes",
-    models=[
-        lambda length, d_model, n=n: power_divided(length, d_model, d_model**n) for n in (-1, 1)
-    ],
-)
-MISTAKES.add(
     "positions-not-a-column",
     "You combine a row of positions with a row of speeds, entry by entry. Every position has to "
     "meet every speed, so one of the two must be a column.",
@@ -267,13 +160,6 @@ MISTAKES.add(
     "counted-from-one",
     "Your first row is the code of position 1. Positions are counted from 0.",
     models=[lambda length, d_model: variant(length + 1, d_model)[1:]],
-)
-MISTAKES.add(
-    "batch-axis",
-    "Your numbers are right, but the table has a third axis. It needs none for the batch, because "
-    "broadcasting supplies that when the table is added.",
-    section="positions-mistakes",
-    models=afterwards(lambda table: table[None], lambda table: table[:, None]),
 )
 MISTAKES.add(
     "double-precision",
@@ -289,22 +175,10 @@ MISTAKES.add(
     error=AT_AN_ODD_WIDTH,
 )
 MISTAKES.add(
-    "whole-pairs-only",
-    "You make the columns only in whole pairs, so with an odd width the last one is missing, empty "
-    "or followed by one too many. The table should end in a sine with no cosine.",
-    section="positions-mistakes",
-    models=[
-        whole_pairs,
-        with_a_last_cosine,
-        rounded_up,
-        lambda length, d_model: F.pad(whole_pairs(length, d_model), (0, d_model % 2)),
-    ],
-)
-MISTAKES.add(
     "odd-width-rounded",
     "For an odd width, you cut down the table of the next even width. That changes the speeds of "
     "the hands, because the exponent has to be divided by the true d_model.",
-    models=[lambda length, d_model: rounded_up(length, d_model)[:, :d_model]],
+    models=[lambda length, d_model: wrong_tables.rounded_up(length, d_model)[:, :d_model]],
 )
 
 
@@ -319,6 +193,78 @@ def turns_at_other_speeds(case: Case, results: Tensors) -> bool:
     return bool(is_steady and angles.any()) and not pairs_are_hands(case, results)
 
 
+MISTAKES.cite("positions-mistakes")
+MISTAKES.add(
+    "exponent-doubled",
+    "Your exponent is twice as large as it should be, so the hands slow down too quickly. In the "
+    "formula, i counts pairs of columns, and you use a column's own number for it.",
+    models=with_exponent(
+        lambda column, d_model: column // 2 * 4 / d_model,
+        lambda column, d_model: column * 2 / d_model,
+    ),
+)
+MISTAKES.add(
+    "exponent-halved",
+    "Your exponent is half as large as it should be, so the slowest hand turns far too fast. From "
+    "the first pair of columns to the last, it should grow from 0 to nearly 1.",
+    models=with_exponent(lambda column, d_model: column // 2 / d_model),
+)
+MISTAKES.add(
+    "cosine-next-index",
+    "Your sines are right, but each cosine turns more slowly than the sine beside it. The two are "
+    "the coordinates of one hand, so they need the same angle.",
+    models=with_exponent(
+        lambda column, d_model: column / d_model,
+        lambda column, d_model: (column + column % 2) / d_model,
+    ),
+)
+MISTAKES.add(
+    "integer-division",
+    "Your exponent is always a whole number, so hands that should differ turn at one speed. It "
+    "should be a fraction, and integer division rounds that down.",
+    models=with_exponent(
+        lambda column, d_model: column // d_model,
+        lambda column, d_model: -(-(column // 2 * 2) // d_model),
+    ),
+)
+MISTAKES.add(
+    "wrong-base",
+    "Your hands slow down in the right way, but the base is not 10,000. Count its zeros: 10e4 is "
+    "100,000. If you go through `exp`, the logarithm has to be the natural one.",
+    models=varying(variant, "base", 1000, 100_000, math.exp(4)),
+)
+MISTAKES.add(
+    "power-before-division",
+    "You raise 10,000 to a power and then divide by d_model. The division belongs inside the "
+    "exponent, and `**` binds more tightly than `/`.",
+    models=varying(wrong_tables.power_divided, "power", -1, 1),
+)
+MISTAKES.add(
+    "sines-first",
+    "You put all the sines first and then all the cosines. Some toolkits use that convention, and "
+    "it trains just as well. Ours alternates them, and the trained translator needs ours.",
+    models=[
+        *afterwards(wrong_tables.sines_first),
+        *afterwards(wrong_tables.sines_first, table=ending_at_the_base),
+    ],
+)
+MISTAKES.add(
+    "batch-axis",
+    "Your numbers are right, but the table has a third axis. It needs none for the batch, because "
+    "broadcasting supplies that when the table is added.",
+    models=afterwards(lambda table: table[None], lambda table: table[:, None]),
+)
+MISTAKES.add(
+    "whole-pairs-only",
+    "You make the columns only in whole pairs, so with an odd width the last one is missing, empty "
+    "or followed by one too many. The table should end in a sine with no cosine.",
+    models=[
+        wrong_tables.whole_pairs,
+        wrong_tables.with_a_last_cosine,
+        wrong_tables.rounded_up,
+        lambda length, d_model: F.pad(wrong_tables.whole_pairs(length, d_model), (0, d_model % 2)),
+    ],
+)
 EXERCISE = Exercise(
     name="sinusoidal_positions",
     parts={

@@ -1,18 +1,18 @@
 """Extend: layer normalisation's backward pass, by hand."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 
 import torch
 from torch import Generator, Tensor
 
 from course_lib.checks.engine.backward import FORBIDDEN, Autograd, small_gradient
+from course_lib.checks.engine.backward_mistakes import gradient_mistakes
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
-from course_lib.checks.exercises.feed_forward.gradients import gradient_mistakes
-from course_lib.checks.exercises.residual_norm import norm_function, vectors
+from course_lib.checks.exercises.residual_norm import norm_mistakes, vectors
+from course_lib.checks.exercises.residual_norm.norm_mistakes import Norm
 from course_lib.model import layer_norm
 
 NAMES = ["grad_x", "grad_gain", "grad_bias"]
@@ -26,17 +26,16 @@ AUTOGRAD = Autograd(
     },
 )
 HUGE_EPS = 1e8
-# The backward pass has to normalise x again, and can go wrong there as the forward pass can.
-FORWARD_MISTAKES = {
+FORWARD_MISTAKES = [
     "unbiased-variance",
     "eps-outside-root",
     "no-root",
+    "mean-not-subtracted",
     "deviation-for-variance",
     "sum-for-mean",
-    "mean-not-subtracted",
     "variance-from-zero",
     "multiplied-by-the-spread",
-}
+]
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -58,24 +57,8 @@ def cases(generator: Generator) -> list[Case]:
     ]
 
 
-def holding_fixed(*, mean: bool, variance: bool) -> Answer:
-    """`layer_norm`, with the chosen statistics hidden from autograd."""
-
-    def forward(x: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
-        centre = (x.detach() if mean else x).mean(dim=-1, keepdim=True)
-        spread = (x.detach() if variance else x).var(dim=-1, keepdim=True, correction=0)
-        return (x - centre) / torch.sqrt(spread + eps) * gain + bias
-
-    return forward
-
-
 def without_gain(x: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
     return layer_norm(x, torch.ones_like(gain), bias, eps)
-
-
-def normalises_like(forwards: Sequence[Answer]) -> Sign:
-    signs = [AUTOGRAD.as_if(forward, part="parameters") for forward in forwards]
-    return lambda case, results: any(sign(case, results) for sign in signs)
 
 
 def is_off_along(direction: Callable[[Tensor, Tensor], Tensor]) -> Sign:
@@ -96,60 +79,59 @@ def gain_multiplies(what: Answer) -> Answer:
 
 MISTAKES = Mistakes("residual-layer-norm")
 MISTAKES.extend(gradient_mistakes(AUTOGRAD))
-MISTAKES.extend(
-    replace(mistake, models=(), sign=normalises_like(mistake.models))
-    for mistake in norm_function.MISTAKES
-    if mistake.name in FORWARD_MISTAKES
-)
+# The backward pass has to normalise x again, and can go wrong there as the forward pass can.
+for mistake in norm_mistakes.MISTAKES.named(*FORWARD_MISTAKES):
+    MISTAKES.reuse(mistake, models=(), sign=AUTOGRAD.as_if(*mistake.models), part="parameters")
 MISTAKES.add(
     "gain-times-input",
     "Your `grad_gain` is made from `x` before it is divided by its spread. The gain never meets "
     "that: it multiplies the normalised vector.",
-    sign=normalises_like(
-        [gain_multiplies(lambda x, *_: x), gain_multiplies(lambda x, *_: vectors.centred(x))]
+    sign=AUTOGRAD.as_if(
+        gain_multiplies(lambda x, *_: x), gain_multiplies(lambda x, *_: vectors.centred(x))
     ),
+    part="parameters",
 )
 MISTAKES.add(
     "gain-in-its-own-gradient",
     "Your `grad_gain` has the gain in it. The output changes with the gain at a rate that is set "
     "by what the gain multiplies, which is the normalised vector alone.",
-    sign=normalises_like(
-        [
-            gain_multiplies(layer_norm),
-            gain_multiplies(lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps)),
-            gain_multiplies(lambda x, gain, bias, eps: gain),
-        ]
+    sign=AUTOGRAD.as_if(
+        gain_multiplies(layer_norm),
+        gain_multiplies(lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps)),
+        gain_multiplies(lambda x, gain, bias, eps: gain),
     ),
+    part="parameters",
 )
 MISTAKES.add(
     "gain-in-the-bias-gradient",
     "Your `grad_bias` has the gain in it. The bias is added after the gain, so it reaches the "
     "output unchanged.",
-    sign=normalises_like(
-        [
-            lambda x, gain, bias, eps: layer_norm(x, gain, bias * gain.detach(), eps),
-            lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain.detach(),
-        ]
+    sign=AUTOGRAD.as_if(
+        lambda x, gain, bias, eps: layer_norm(x, gain, bias * gain.detach(), eps),
+        lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain.detach(),
     ),
+    part="parameters",
 )
 
 
-@MISTAKES.sign("eps-left-out", section="residual-norm-details")
-def ignores_eps(case: Case, results: Tensors) -> bool:
-    """These are the gradients of a norm with another eps, or none. The backward pass has to divide
-    by just what the forward pass did."""
-
-    def fixed(eps: float) -> Sign:
-        return AUTOGRAD.as_if(lambda x, gain, bias, _: layer_norm(x, gain, bias, eps))
-
-    return fixed(0)(case, results) or fixed(1e-5)(case, results)
+MISTAKES.add(
+    "eps-left-out",
+    "These are the gradients of a norm with another eps, or none. The backward pass has to divide "
+    "by just what the forward pass did.",
+    section="residual-norm-details",
+    sign=AUTOGRAD.as_if(
+        Norm(divisor=lambda variance, eps: variance.sqrt()),
+        Norm(divisor=lambda variance, eps: (variance + 1e-5).sqrt()),
+    ),
+)
 
 
 MISTAKES.add(
     "gain-forgotten",
     "Your `grad_x` would be right if the gain were all ones. The gradient passes back through the "
     "gain before it reaches the normalised vector.",
-    sign=AUTOGRAD.as_if(without_gain, part="mean"),
+    sign=AUTOGRAD.as_if(without_gain),
+    part="mean",
 )
 
 
@@ -166,13 +148,15 @@ MISTAKES.add(
     "You treat the mean as a constant. Raising one entry raises the mean, which lowers every "
     "output. Adding one number to all the entries changes nothing, so each token's `grad_x` must "
     "add up to 0.",
-    sign=AUTOGRAD.as_if(holding_fixed(mean=True, variance=False), part="mean"),
+    sign=AUTOGRAD.as_if(Norm(mean=lambda x: Norm.mean(x.detach()))),
+    part="mean",
 )
 MISTAKES.add(
     "variance-held-fixed",
     "You treat the variance as a constant. Moving an entry away from the mean raises the variance, "
     "which shrinks the whole normalised vector, and that route is missing.",
-    sign=AUTOGRAD.as_if(holding_fixed(mean=False, variance=True), part="variance"),
+    sign=AUTOGRAD.as_if(Norm(variance=lambda x: Norm.variance(x.detach()))),
+    part="variance",
 )
 MISTAKES.add(
     "gradient-wrongly-divided",
@@ -197,14 +181,16 @@ MISTAKES.add(
     "divided-by-the-gain",
     "You divide the gradient by the gain. A backward pass does not undo a step: it multiplies by "
     "that step's slope, which here is the gain itself.",
-    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: layer_norm(x, 1 / gain, bias, eps), part="mean"),
+    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: layer_norm(x, 1 / gain, bias, eps)),
+    part="mean",
 )
 MISTAKES.add(
     "averaged-across-tokens",
     "Your route through the mean mixes different tokens' gradients. Each token is normalised "
     "alone, so every sum in `grad_x` runs over its own entries.",
     section="residual-batch-norm",
-    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: (x - x.mean(0)) / eps**0.5 * gain, part="mean"),
+    sign=AUTOGRAD.as_if(lambda x, gain, bias, eps: (x - x.mean(0)) / eps**0.5 * gain),
+    part="mean",
 )
 MISTAKES.add(
     "axis-not-kept",

@@ -132,21 +132,15 @@ def behaves_like(*habits: tuple[Formula, Formula]) -> Sign:
         _, rate, training = case.arguments.values()
         dropped = results["output"] == 0
         divided_by_zero = bool((dropped | ~results["output"].isfinite()).all())
-        return training and any(
-            divided_by_zero
-            if math.isinf(factor(rate))
-            else (
-                survivors_are_times(factor(rate), case, results)
-                and (drops_about(chance(rate), case, results))
-            )
-            for chance, factor in habits
-        )
+
+        def fits(chance: float, factor: float) -> bool:
+            if math.isinf(factor):
+                return divided_by_zero
+            return survivors_are_times(factor, case, results) and drops_about(chance, case, results)
+
+        return training and any(fits(chance(rate), factor(rate)) for chance, factor in habits)
 
     return sign
-
-
-def as_given(rate: float) -> float:
-    return rate
 
 
 def one_minus(rate: float) -> float:
@@ -177,7 +171,7 @@ MISTAKES.add(
     "not-rescaled",
     "The survivors keep their size, so on average the output is smaller in training than in use. "
     "The original dropout made up for that in use. We do so in training, as PyTorch does.",
-    sign=behaves_like((as_given, lambda rate: 1)),
+    sign=behaves_like((lambda rate: rate, lambda rate: 1)),
 )
 
 
@@ -201,12 +195,12 @@ MISTAKES.add(
 )
 
 
-@MISTAKES.sign("shared-draws")
+@MISTAKES.sign("shared-draws", part="training")
 def draws_once(case: Case, results: Tensors) -> bool:
     """One draw decides for a whole row, column, sentence or batch. Each entry needs its own."""
     counts, entries = results["dropped in each call"], case.arguments["x"].numel()
     all_or_nothing = bool((counts % entries == 0).all() and counts.any())
-    return case.part == "training" and (all_or_nothing or shares_draws(results["output"] == 0))
+    return all_or_nothing or shares_draws(results["output"] == 0)
 
 
 @MISTAKES.sign("dropout-in-eval")
@@ -275,14 +269,14 @@ MISTAKES.add(
     "their places, as zeros.",
     misshapen=lambda case, results: results["output"].dim() < case.arguments["x"].dim(),
 )
-MISTAKES.add(
-    "hidden-from-autograd",
-    "Your values are right, but you change them where autograd cannot see it, as `data` and "
-    "`no_grad` do. A dropped entry had no effect, and should get no gradient.",
-    sign=lambda case, results: (
-        not drops_as_it_should(case, results) and bool(passes_gradients_back(case, results))
-    ),
-)
+
+
+@MISTAKES.sign("hidden-from-autograd")
+def hides_from_autograd(case: Case, results: Tensors) -> bool:
+    """Your values are right, but you change them where autograd cannot see it, as `data` and
+    `no_grad` do. A dropped entry had no effect, and should get no gradient."""
+    return not drops_as_it_should(case, results) and bool(passes_gradients_back(case, results))
+
 
 EXERCISE = Exercise(
     name="drop_entries",

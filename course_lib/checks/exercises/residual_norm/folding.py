@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Case, Exercise, Failure, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, in_double, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, any_of
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.residual_norm.vectors import TOLERANCE, centred, lies_along
 from course_lib.model import layer_norm
@@ -114,11 +114,9 @@ def behaves_like(*models: Callable[..., Tensor]) -> Sign:
     """A sign. Each model takes the arguments of `unfolded`."""
 
     def sign(case: Case, results: Tensors) -> bool:
-        if fits_the_layer(case, results):
-            return False
-        yours = folded(case, results)
-        alike = any(close(yours, original(case, model), case.tolerance) for model in models)
-        return alike and not close(yours, original(case), case.tolerance)
+        return is_wrong(case, results) and any(
+            close(folded(case, results), original(case, model), case.tolerance) for model in models
+        )
 
     return sign
 
@@ -159,12 +157,13 @@ def has_wrong_shape(name: str, old: str) -> Sign:
 MISTAKES = Mistakes("ffn-module")
 
 
-@MISTAKES.sign("gain-on-the-outputs", part="gain")
-def gain_comes_last(case: Case, results: Tensors) -> bool:
-    """Your gain scales the layer's outputs. The norm comes first, so it scales the layer's inputs.
-    Remember that `nn.Linear` stores a row for each output."""
-    sign = behaves_like(lambda x, g, b, w, c: g * unfolded(x, g**0, b, w, 0 * c) + c)
-    return sign(case, results)
+MISTAKES.add(
+    "gain-on-the-outputs",
+    "Your gain scales the layer's outputs. The norm comes first, so it scales the layer's inputs. "
+    "Remember that `nn.Linear` stores a row for each output.",
+    sign=behaves_like(lambda x, g, b, w, c: g * unfolded(x, g**0, b, w, 0 * c) + c),
+    part="gain",
+)
 
 
 MISTAKES.add(
@@ -182,12 +181,14 @@ MISTAKES.add(
 )
 
 
-@MISTAKES.sign("bias-skips-the-matrix", section="ffn-linear", part="bias")
-def bias_skips_the_matrix(case: Case, results: Tensors) -> bool:
-    """You add the norm's bias straight to the layer's output. It is part of the layer's input, so
-    it goes through the matrix first."""
-    sign = behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c) + b)
-    return sign(case, results)
+MISTAKES.add(
+    "bias-skips-the-matrix",
+    "You add the norm's bias straight to the layer's output. It is part of the layer's input, so "
+    "it goes through the matrix first.",
+    section="ffn-linear",
+    sign=behaves_like(lambda x, g, b, w, c: unfolded(x, g, 0 * b, w, c) + b),
+    part="bias",
+)
 
 
 MISTAKES.add(
@@ -231,10 +232,7 @@ MISTAKES.add(
     "weight-transposed",
     "You use the weight transposed. `nn.Linear` stores a row for each output and a column for each "
     "input, and a square matrix raises no error when they are mixed up.",
-    sign=lambda case, results: (
-        weight_acts_like(lambda g, w: (g, w.T))(case, results)
-        or bias_meets_the_transpose(case, results)
-    ),
+    sign=any_of(weight_acts_like(lambda g, w: (g, w.T)), bias_meets_the_transpose),
 )
 
 
@@ -252,9 +250,8 @@ def shifts_every_row_alike(case: Case, results: Tensors) -> bool:
     if not is_wrong(case, results):
         return False
     errors = folded(case, results) - original(case)
-    return lies_along(errors, torch.ones_like(errors)) and not lies_along(
-        errors.T, torch.ones_like(errors.T)
-    )
+    ones = torch.ones_like(errors)
+    return lies_along(errors, ones) and not lies_along(errors.T, ones.T)
 
 
 MISTAKES.add(

@@ -15,7 +15,7 @@ from course_lib.checks.engine.modules import (
     parameter_shapes,
     structure_mistakes,
 )
-from course_lib.checks.exercises.residual_norm import norm_function
+from course_lib.checks.exercises.residual_norm import norm_function, norm_mistakes
 from course_lib.model import LayerNorm
 
 NAMES = {"gain", "bias"}
@@ -95,7 +95,7 @@ def starts_elsewhere(case: Case, results: Results) -> bool:
     return fits and results["new parameters"] != {"gain": [1] * d_model, "bias": [0] * d_model}
 
 
-MISTAKES.extend(mistake.adapted(as_class) for mistake in norm_function.MISTAKES)
+MISTAKES.extend(mistake.adapted(as_class) for mistake in norm_mistakes.MISTAKES)
 
 EXERCISE = Exercise(
     name="LayerNorm",

@@ -10,19 +10,13 @@ from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Resu
 from course_lib.checks.engine.layer_aliases import without_aliases
 from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import as_module, parameter_shapes, structure_mistakes
-from course_lib.checks.exercises.residual_norm import norm_function, vectors
-from course_lib.checks.exercises.residual_norm.wiring import (
-    draws_together,
-    drops_as,
-    drops_at_another_rate,
-    drops_in_eval_mode,
-    drops_in_the_other_mode,
+from course_lib.checks.exercises.residual_norm import norm_mistakes, residual_dropout, vectors
+from course_lib.checks.exercises.residual_norm.residual_dropout import (
+    Step,
+    Wiring,
     drops_the_branch,
-    is_not_rescaled,
-    never_drops,
     post,
     pre,
-    wired,
 )
 from course_lib.model import Residual
 
@@ -57,13 +51,8 @@ def cases(generator: Generator) -> list[Case]:
             case_of("dropout", "one token in training mode", small, pre_norm, 0.5, training=True),
             case_of("dropout", "a batch in training mode", many, pre_norm, 0.25, training=True),
             case_of("dropout", "a high rate", many, pre_norm, 0.6, training=True),
-            replace(case_of("training", "a backward pass", small, pre_norm), gradients=True),
-            replace(
-                case_of(
-                    "training", "a backward pass in training mode", small, pre_norm, training=True
-                ),
-                gradients=True,
-            ),
+            case_of("training", "a backward pass", small, pre_norm),
+            case_of("training", "a backward pass in training mode", small, pre_norm, training=True),
         ]
     return found
 
@@ -88,10 +77,9 @@ def case_of(
         "x": x,
         "sublayer": Sublayer(),
     }
-    expected: Results | None = (
-        {} if training and dropout else None
-    )  # no one output is the right one
-    return Case(part, description, arguments, expected, tolerance=vectors.TOLERANCE)
+    case = Case(part, description, arguments, tolerance=vectors.TOLERANCE)
+    is_random = training and dropout  # so that no one output is the right one
+    return replace(case, expected={} if is_random else None, gradients=part == "training")
 
 
 def without_parameters(case: Case) -> Case:
@@ -102,6 +90,15 @@ def without_parameters(case: Case) -> Case:
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     run_module = as_module(["d_model", "dropout", "pre_norm", "eps"], ["output"])
     return run_module(without_aliases(answer, ["norm"]), arguments)
+
+
+def wired(if_pre_norm: Wiring, otherwise: Wiring | None = None) -> Answer:
+    class Model(Residual):
+        def forward(self, x: Tensor, sublayer: Step) -> Tensor:
+            join = if_pre_norm if self.pre_norm else otherwise or if_pre_norm
+            return join(x, sublayer, self.norm, self.dropout)
+
+    return Model
 
 
 def with_norm(normalise: Answer) -> Answer:
@@ -120,7 +117,7 @@ def joined_by(join: Answer) -> Answer:
     )
 
 
-MISTAKES = Mistakes("residual-dropout")
+MISTAKES = Mistakes("residual-layer-norm")
 MISTAKES.extend(structure_mistakes("ffn-module"))
 
 
@@ -132,27 +129,10 @@ def uses_torchs_norm(case: Case, results: Results) -> bool:
 
 
 MISTAKES.add(
-    "no-shortcut",
-    "The input is never added back. Without that shortcut each sublayer has to reproduce all that "
-    "is worth keeping, and the gradient has no way round it.",
-    section="residual-connection",
-    models=[
-        wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x))))
-    ],
-)
-MISTAKES.add(
     "no-norm",
     "The norm has no effect: either it is never called, or its result is not used. Nothing then "
     "stops the vectors from growing at every level.",
-    section="residual-layer-norm",
     models=[wired(lambda x, f, norm, drop: x + drop(f(x)))],
-)
-MISTAKES.add(
-    "orders-swapped",
-    "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what the "
-    "sublayer reads, and post-norm normalises the sum.",
-    section="residual-orders",
-    models=[wired(post, pre)],
 )
 MISTAKES.add(
     "shortcut-from-the-norm",
@@ -169,31 +149,44 @@ MISTAKES.add(
     models=[wired(lambda x, f, norm, drop: x + drop(norm(f(x))))],
 )
 MISTAKES.add(
-    "normalised-twice",
-    "You normalise both before the sublayer and after the sum. Each order has only one of those, "
-    "and `pre_norm` says which.",
-    section="residual-orders",
+    "eps-not-passed-on",
+    "Your norm has some other eps than the one that your module was given.",
     models=[
-        wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
-        wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
-        wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
+        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
+        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
     ],
 )
+MISTAKES.extend(
+    mistake.adapted(with_norm)
+    for mistake in norm_mistakes.MISTAKES.named("unbiased-variance", "eps-outside-root")
+)
+MISTAKES.extend(residual_dropout.MISTAKES)
 MISTAKES.add(
-    "norm-on-the-shortcut",
-    "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
-    "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
-    section="residual-orders",
+    "sublayer-not-called",
+    "You use `sublayer` as if it were a tensor. It is a function, which you have to call.",
+    section="residual-connection",
+    error=r"not Sublayer|'Sublayer'",
+)
+MISTAKES.add(
+    "norm-arguments-swapped",
+    "You make your norm with a fraction for its width. It takes `d_model` first, and then eps.",
+    error=r"(ones|zeros)\(\): argument 'size'.*float",
+)
+
+
+MISTAKES.cite("residual-connection")
+MISTAKES.add(
+    "no-shortcut",
+    "The input is never added back. Without that shortcut each sublayer has to reproduce all that "
+    "is worth keeping, and the gradient has no way round it.",
     models=[
-        wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
-        wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
+        wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x))))
     ],
 )
 MISTAKES.add(
     "input-overwritten",
     "You add the sublayer's output to itself, as happens if you assign it to `x` before the sum. "
     "The shortcut needs the input as it arrived.",
-    section="residual-connection",
     models=[
         wired(
             lambda x, f, norm, drop: 2 * drop(f(norm(x))),
@@ -204,7 +197,6 @@ MISTAKES.add(
 MISTAKES.add(
     "sublayer-unused",
     "The sublayer has no effect: either it is never called, or its result is not used.",
-    section="residual-connection",
     models=[
         wired(
             lambda x, f, norm, drop: x + drop(norm(x)),
@@ -217,7 +209,6 @@ MISTAKES.add(
     "sum-inside-the-sublayer",
     "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and the "
     "input is added to what it returns.",
-    section="residual-connection",
     models=[
         wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
         wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
@@ -226,99 +217,35 @@ MISTAKES.add(
 MISTAKES.add(
     "not-added",
     "You multiply the input by the sublayer's output, or subtract that. The two are added.",
-    section="residual-connection",
     models=[joined_by(Tensor.mul), joined_by(Tensor.sub)],
 )
+
+MISTAKES.cite("residual-orders")
 MISTAKES.add(
-    "eps-not-passed-on",
-    "Your norm has some other eps than the one that your module was given.",
-    section="residual-layer-norm",
+    "orders-swapped",
+    "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what the "
+    "sublayer reads, and post-norm normalises the sum.",
+    models=[wired(post, pre)],
+)
+MISTAKES.add(
+    "normalised-twice",
+    "You normalise both before the sublayer and after the sum. Each order has only one of those, "
+    "and `pre_norm` says which.",
     models=[
-        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
-        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
+        wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
+        wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
+        wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
     ],
 )
-MISTAKES.extend(
-    mistake.adapted(with_norm)
-    for mistake in norm_function.MISTAKES
-    if mistake.name in ("unbiased-variance", "eps-outside-root")
-)
 MISTAKES.add(
-    "dropout-in-eval",
-    "Your dropout is still active in eval mode, so a finished model would translate at random. A "
-    "function such as `F.dropout` does not know the module's mode unless it is told, and nor does "
-    "an `nn.Dropout` that is made inside `forward`.",
-    sign=drops_in_eval_mode,
+    "norm-on-the-shortcut",
+    "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
+    "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
+    models=[
+        wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
+        wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
+    ],
 )
-MISTAKES.add(
-    "no-dropout",
-    "Nothing is dropped in training mode. Dropout is never applied in this order, or its result is "
-    "not used, or it is not given the rate and the module's mode.",
-    sign=never_drops,
-)
-MISTAKES.add(
-    "dropout-on-the-shortcut",
-    "Your dropout reaches the shortcut, where it erases the work of every sublayer below. It "
-    "belongs on the sublayer's output alone, before the sum.",
-    sign=drops_as(
-        (
-            lambda x, f, norm, drop: drop(x + f(norm(x))),
-            lambda x, f, norm, drop: norm(drop(x + f(x))),
-        ),
-        (
-            lambda x, f, norm, drop: drop(x) + f(norm(x)),
-            lambda x, f, norm, drop: norm(drop(x) + f(x)),
-        ),
-        (pre, lambda x, f, norm, drop: drop(norm(x + f(x)))),
-    ),
-)
-MISTAKES.add(
-    "dropout-before-the-sublayer",
-    "You apply dropout to what the sublayer reads. It belongs on what the sublayer returns.",
-    sign=drops_as(
-        (
-            lambda x, f, norm, drop: x + f(drop(norm(x))),
-            lambda x, f, norm, drop: norm(x + f(drop(x))),
-        ),
-        (lambda x, f, norm, drop: x + f(norm(drop(x))), post),
-    ),
-)
-MISTAKES.add(
-    "dropout-in-the-other-mode",
-    "You drop entries in eval mode and not in training mode. It is training that needs them "
-    "dropped.",
-    sign=drops_in_the_other_mode,
-)
-MISTAKES.add(
-    "not-rescaled",
-    "The entries that survive your dropout keep their size. They have to be scaled up, so that the "
-    "expected value is the same in both modes.",
-    sign=is_not_rescaled,
-)
-MISTAKES.add(
-    "dropout-at-another-rate",
-    "Your dropout is in the right place, but not at the rate that your module was given. Either it "
-    "has a default or some other rate, or it is applied twice.",
-    sign=drops_at_another_rate,
-)
-MISTAKES.add(
-    "shared-draws",
-    "One draw decides for a whole row, column or sentence. Each entry needs its own.",
-    sign=draws_together,
-)
-MISTAKES.add(
-    "sublayer-not-called",
-    "You use `sublayer` as if it were a tensor. It is a function, which you have to call.",
-    section="residual-connection",
-    error=r"not Sublayer|'Sublayer'",
-)
-MISTAKES.add(
-    "norm-arguments-swapped",
-    "You make your norm with a fraction for its width. It takes `d_model` first, and then eps.",
-    section="residual-layer-norm",
-    error=r"(ones|zeros)\(\): argument 'size'.*float",
-)
-
 EXERCISE = Exercise(
     name="Residual",
     parts={

@@ -11,7 +11,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes
+from course_lib.checks.engine.mistakes import Mistakes, is_right
 from course_lib.checks.engine.values import close
 
 
@@ -65,10 +65,6 @@ def has_variance_of(
     return close(results["variance"], variance, case.tolerance)
 
 
-def is_right(case: Case, results: Tensors, name: str) -> bool:
-    return close(results[name], (case.expected or {})[name], case.tolerance)
-
-
 def has_only_the_mean_right(case: Case, results: Tensors) -> bool:
     return is_right(case, results, "mean") and not is_right(case, results, "variance")
 
@@ -105,7 +101,7 @@ def sees_only_between(case: Case, results: Tensors) -> bool:
 def divides_by_one_less(case: Case, results: Tensors) -> bool:
     """Somewhere you divide by one less than a count, as `var` does unless told otherwise. Every
     variance here divides by the count itself."""
-    means, right = case.arguments["means"], (case.expected or {})["variance"]
+    means, right = case.arguments["means"], case.right["variance"]
     excess = means.var(dim=-1) - means.var(dim=-1, correction=0)
     in_one_place = close(results["variance"], right + excess, case.tolerance)
     return in_one_place or has_variance_of(case, results, case.context["shards"], correction=1)
@@ -119,13 +115,13 @@ def ignores_counts(case: Case, results: Tensors) -> bool:
     return close(results["mean"], plain_mean, case.tolerance)
 
 
-@MISTAKES.sign("digits-lost")
+@MISTAKES.sign("digits-lost", part="far")
 def loses_digits(case: Case, results: Tensors) -> bool:
     """Your variance is right near 0, and wrong when the same vector is moved far away. That happens
     when a small result is found as the difference of two huge numbers, whose last digits have
     already been rounded off. The definition subtracts first and squares after."""
     # This part is diagnosed only after the same vectors have passed without the offset.
-    return case.part == "far" and close(results["mean"], (case.expected or {})["mean"], 1e-6)
+    return close(results["mean"], case.right["mean"], 1e-6)
 
 
 @MISTAKES.sign("deviation-returned")
@@ -147,12 +143,11 @@ def divides_by_another_total(case: Case, results: Tensors) -> bool:
     )
 
 
-@MISTAKES.sign("counts-ignored-in-variance")
+@MISTAKES.sign("counts-ignored-in-variance", part="unequal")
 def misweighs_the_variance(case: Case, results: Tensors) -> bool:
     """Your variance is right only for shards of equal size. In every one of its terms, as in the
     mean, a shard has to count as often as it has entries."""
-    is_uneven = case.part == "unequal" and len(case.arguments["counts"]) > 1
-    return is_uneven and has_only_the_mean_right(case, results)
+    return len(case.arguments["counts"]) > 1 and has_only_the_mean_right(case, results)
 
 
 MISTAKES.add(
@@ -186,7 +181,7 @@ MISTAKES.add(
     "only one to sum over. With no axis, a sum takes in all the vectors at once.",
     misshapen=lambda case, results: any(
         results[name].shape not in (right.shape, (*right.shape, 1))
-        for name, right in (case.expected or {}).items()
+        for name, right in case.right.items()
     ),
 )
 
