@@ -17,6 +17,7 @@ from course_lib.errors import CourseError
 PARTIAL_SUFFIX = ".partial"
 INCOMING, DELETED = ".incoming", ".deleted"
 REPLACE_RETRIES = 20
+WRONG_CONTENT = KeyError, AttributeError, ValueError, TypeError, RuntimeError, SafetensorError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -42,7 +43,10 @@ def write_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     try:
         for name, content in files.items():
-            _write(partial / (name + DELETED * (content is None)), content or b"")
+            if content is not None:
+                _write(partial / name, content)
+            elif (folder / name).exists():
+                _write(partial / (name + DELETED), b"")
         _replace(partial, folder / INCOMING)
     except OSError as error:
         shutil.rmtree(partial, ignore_errors=True)
@@ -115,14 +119,7 @@ def reading(path: Path) -> Iterator[Path]:
         raise  # a full GPU is no fault of the file's
     except OSError as error:
         raise CourseError(f"Could not read {path}: {error.strerror}.") from error
-    except (
-        KeyError,
-        AttributeError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        SafetensorError,
-    ) as error:
+    except WRONG_CONTENT as error:
         cause = str(error).partition("\n")[0].rstrip(". ")
         if isinstance(error, KeyError):
             cause = f"it lacks {cause}"

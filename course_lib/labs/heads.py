@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU
 from torch import Tensor
 
-from course_lib.data import END_ID, PAD_ID, Batch, Pair, pad, token_batches
+from course_lib.data import END_ID, Pair, pad, token_batches
 from course_lib.decoding import Translator, greedy_search
 from course_lib.errors import CourseError
 from course_lib.model import MultiHeadAttention, scaled_dot_product_attention
+from course_lib.training.translation_loss import TranslationLoss
 
 __all__ = ["Head", "Switchboard", "bleu_gaps", "word_of_each_piece"]
 
@@ -67,23 +67,14 @@ class Switchboard:
                 translations[row] = self._translator.vocabulary.decode(ids)
         return translations
 
-    @torch.no_grad()
     def loss(self, pairs: Sequence[Pair], off: Iterable[Head] = ()) -> float:
         """The mean cross-entropy of the references' tokens, under teacher forcing."""
         if not pairs:
             raise CourseError("A loss needs at least one pair of sentences.")
         self._silence(off)
-        encode, total = self._translator.encode, 0.0
+        encode = self._translator.encode
         encoded = [(encode(source), encode(target)) for source, target in pairs]
-        for rows in token_batches([max(map(len, pair)) + 1 for pair in encoded], BATCH_TOKENS):
-            batch = Batch.from_pairs([encoded[row] for row in rows])
-            logits = self._model(batch.source.to(self._device), batch.target_input.to(self._device))
-            wanted = batch.target_output.flatten().to(self._device)
-            loss = F.cross_entropy(
-                logits.flatten(0, 1), wanted, ignore_index=PAD_ID, reduction="sum"
-            )
-            total += loss.item()
-        return total / sum(len(target) + 1 for _, target in encoded)
+        return TranslationLoss(self._model, smoothing=0.0).scores(encoded)["loss"]
 
     def _silence(self, off: Iterable[Head]) -> None:
         off = list(off)

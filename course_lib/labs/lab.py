@@ -119,25 +119,12 @@ class Lab:
         def train_in(folder: Path) -> TrainingResult:
             # Learning the same vocabulary again would take seconds.
             known = None if folder.exists() else self._vocabularies.get(text_and_size)
-            fixed: dict[str, Any] = {
-                "max_minutes": minutes,
-                "resume": True,
-                "device": self.device,
-                "verbose": False,
-            }
-            return train(
-                corpus,
-                recipe,
-                folder,
-                vocabulary=given or known,
-                on_progress=show,
-                **fixed | options,
-            )
+            return train(corpus, recipe, folder, vocabulary=given or known, **options)
 
-        start = (
-            "looking for a saved run" if first.exists() else f"training for {minutes:.3g} minutes"
-        )
-        print(f"{name}: {start}.", flush=True)
+        options |= {"max_minutes": minutes, "device": self.device, "resume": True}
+        options |= {"verbose": False, "on_progress": show}
+        start = "looking for a saved run, or else " if first.exists() else ""
+        print(f"{name}: {start}training for {minutes:.3g} minutes.", flush=True)
         result = in_its_own_folder(name, first, train_in)
         if given is None:
             self._vocabularies[text_and_size] = result.translator.vocabulary

@@ -2,14 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
-from course_lib.training.folder import OtherRun
-from course_lib.training.loop import Diverged
+from course_lib.training.folder import HISTORY, OtherRun
+from course_lib.training.run import Diverged
 
 Result = TypeVar("Result")
 
@@ -21,14 +21,6 @@ class Stopped(KeyboardInterrupt):
         return [str(self)]  # a notebook shows this, where a traceback would bury the advice
 
 
-@contextmanager
-def stoppable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise Stopped("Stopped. Run this cell again to go on from the last save.") from None
-
-
 def folder_name(name: str, choices: object) -> str:
     """Other choices give another name, so that changing one never costs an earlier run."""
     fit_for_a_path = re.sub(r"[^\w-]+", "-", name)[:40]
@@ -36,14 +28,16 @@ def folder_name(name: str, choices: object) -> str:
 
 
 def in_its_own_folder(name: str, first: Path, train_in: Callable[[Path], Result]) -> Result:
-    """Train in the first of FOLDER, FOLDER-2 and so on that holds this very run, or none."""
-    numbered = (first.with_name(f"{first.name}-{number}") for number in count(2))
-    folder = first
+    """Of FOLDER, FOLDER-2 and so on, train in the one that holds this very run, or a new one."""
+    saved = sorted(file.parent for file in first.parent.glob(f"{first.name}*/{HISTORY}"))
+    numbered = chain([first], (first.with_name(f"{first.name}-{number}") for number in count(2)))
+    folders = chain(saved, (folder for folder in numbered if folder not in saved))
     try:
         while True:
-            with suppress(OtherRun), stoppable():
-                return train_in(folder)
-            folder = next(numbered)
+            with suppress(OtherRun):
+                return train_in(next(folders))
+    except KeyboardInterrupt:
+        raise Stopped("Stopped. Run this cell again to go on from the last save.") from None
     except Diverged:
         raise Diverged(
             f"{name} diverged: its loss or its weights are no longer finite.\n"

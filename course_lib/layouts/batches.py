@@ -36,6 +36,8 @@ def hide_tokens(
     """Choose tokens to predict. As in BERT, 80% are masked, 10% replaced and 10% left alone."""
     require_fraction("rate", rate)
     special = special_tokens_of(model)
+    if special.mask == special.pad:
+        raise CourseError(f"Id {special.pad} is the model's padding, so it can't hide a token too.")
     chosen = (torch.rand_like(tokens.float()) < rate) & ~special.among(tokens)
     fate = torch.rand_like(tokens.float())
     strangers = torch.randint_like(tokens, vocab_size)

@@ -6,8 +6,7 @@ end with the checkpoint whose loss on it was lowest.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -17,14 +16,12 @@ from course_lib.errors import CourseError
 from course_lib.layouts.batches import Sentences, as_batch, hide_tokens, prepared
 from course_lib.layouts.decoder_only import LanguageModel
 from course_lib.layouts.encoder_only import MaskedLanguageModel, SequenceClassifier
-from course_lib.layouts.fitting import learn
+from course_lib.layouts.fitting import Examples, learn
 from course_lib.layouts.objectives import IGNORED, FillingGaps, Guess, Guessing
 from course_lib.model.evaluating import evaluating
 from course_lib.training import Recipe
-from course_lib.training.task import Task
+from course_lib.training.task import SCORING_TOKENS
 from course_lib.validation import require_whole
-
-BATCH_TOKENS = 4096  # when scoring
 
 
 def train_language_model(
@@ -37,9 +34,13 @@ def train_language_model(
     **options: Any,
 ) -> list[float]:
     """Learn to predict each next token."""
-    train, val = (prepared(each, model, model.config.vocab_size) for each in (sentences, val))
-    task = _task(Guessing(model), train, lambda rows: _next_tokens(train, rows), _next_tokens(val))
-    return learn(task, recipe, {"loss": train, "validation": val}, {"seed": seed} | options)
+    train, held_out = (prepared(x, model, model.config.vocab_size) for x in (sentences, val))
+
+    def batch(rows: list[int]) -> list[Guess]:
+        return _next_tokens(train[row] for row in rows)
+
+    examples = Examples([len(each) for each in train], batch, train, _next_tokens(held_out))
+    return learn(Guessing(model), examples, recipe, {"seed": seed} | options)
 
 
 def train_masked_model(
@@ -65,10 +66,9 @@ def train_masked_model(
     with torch.random.fork_rng(devices=[]):  # the same gaps at every validation, and in every run
         torch.default_generator.manual_seed(0)
         held_out = with_gaps(val) if val else []
-    task = _task(
-        FillingGaps(model), train, lambda rows: with_gaps([train[x] for x in rows]), held_out
-    )
-    return learn(task, recipe, {"loss": (train, rate), "validation": val}, {"seed": seed} | options)
+    lengths, source = [len(each) for each in train], (train, rate)
+    examples = Examples(lengths, lambda rows: with_gaps([train[x] for x in rows]), source, held_out)
+    return learn(FillingGaps(model), examples, recipe, {"seed": seed} | options)
 
 
 def train_classifier(
@@ -83,9 +83,9 @@ def train_classifier(
 ) -> list[float]:
     """Learn each sentence's class, numbered from 0. `val` is more sentences, and their labels."""
     train, held_out = _labelled(model, sentences, labels), _labelled(model, *val)
-    shown = [each.shown for each in train]
-    task = _task(Guessing(model), shown, lambda rows: [train[row] for row in rows], held_out)
-    return learn(task, recipe, {"loss": train, "validation": held_out}, {"seed": seed} | options)
+    lengths = [len(each.shown) for each in train]
+    examples = Examples(lengths, lambda rows: [train[row] for row in rows], train, held_out)
+    return learn(Guessing(model), examples, recipe, {"seed": seed} | options)
 
 
 def perplexity(model: LanguageModel, sentences: Sentences) -> float:
@@ -93,7 +93,7 @@ def perplexity(model: LanguageModel, sentences: Sentences) -> float:
     if not len(sentences):
         raise CourseError("Perplexity needs at least one sentence.")
     examples = _next_tokens(prepared(sentences, model, model.config.vocab_size))
-    return math.exp(_scores(Guessing(model), examples)["loss"])
+    return math.exp(Guessing(model).scores(examples)["loss"])
 
 
 def classify(model: SequenceClassifier, sentences: Sentences) -> list[int]:
@@ -101,37 +101,14 @@ def classify(model: SequenceClassifier, sentences: Sentences) -> list[int]:
     whole = prepared(sentences, model, model.encoder.config.vocab_size)
     classes = torch.zeros(len(whole), dtype=torch.long)
     with evaluating(model) as device:
-        for rows in token_batches([len(each) for each in whole], BATCH_TOKENS):
+        for rows in token_batches([len(each) for each in whole], SCORING_TOKENS):
             tokens = as_batch([whole[row] for row in rows], model).to(device)
             classes[rows] = model(tokens).argmax(dim=-1).cpu()
     return classes.tolist()
 
 
-def _task(
-    objective: Guessing,
-    sentences: Sequence[Any],
-    examples: Callable[[list[int]], list[Guess]],
-    held_out: list[Guess],
-) -> Task[Guess]:
-    return Task(
-        about=f"{len(sentences):,} sentences",
-        objective=objective,
-        lengths=[len(sentence) for sentence in sentences],
-        examples=lambda rows, *_: examples(rows),
-        validate=partial(_scores, objective, held_out) if held_out else None,
-    )
-
-
-def _scores(objective: Guessing, examples: list[Guess]) -> dict[str, float]:
-    batches = token_batches([objective.length(each) for each in examples], BATCH_TOKENS)
-    with evaluating(objective.model):
-        total = sum(float(objective([examples[row] for row in rows])) for rows in batches)
-    return {"loss": total / max(objective.predictions(examples), 1)}
-
-
-def _next_tokens(sentences: Sentences, rows: list[int] | None = None) -> list[Guess]:
-    chosen = sentences if rows is None else [sentences[row] for row in rows]
-    return [Guess(tokens[:-1], tokens[1:]) for tokens in map(torch.tensor, chosen)]
+def _next_tokens(sentences: Iterable[list[int]]) -> list[Guess]:
+    return [Guess(tokens[:-1], tokens[1:]) for tokens in map(torch.tensor, sentences)]
 
 
 def _labelled(

@@ -1,26 +1,22 @@
 """Which examples each step takes. It depends only on the seed and the step, so a run can resume."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from course_lib.data import token_batches
 
+Lengths = Sequence[int] | NDArray[np.int64]
 
-class BatchOrder:
-    def __init__(self, lengths: Sequence[int] | NDArray[np.int64], tokens: int, seed: int) -> None:
-        self.lengths, self.tokens, self.seed = lengths, tokens, seed
-        self._shuffle(epoch=0)
 
-    def __getitem__(self, step: int) -> list[int]:
-        """The numbers of the examples to learn from after `step` updates."""
-        # Every epoch has the same lengths to sort, and so the same number of batches.
-        epoch, number = divmod(step, len(self.batches))
-        if epoch != self.epoch:
-            self._shuffle(epoch)
-        return self.batches[number]
+def batches_after(steps: int, lengths: Lengths, tokens: int, seed: int) -> Iterator[list[int]]:
+    """The numbers of the examples in each batch, without end."""
 
-    def _shuffle(self, epoch: int) -> None:
-        rng = np.random.default_rng([self.seed, epoch])
-        self.epoch, self.batches = epoch, token_batches(self.lengths, self.tokens, rng)
+    def epoch(number: int) -> list[list[int]]:
+        return token_batches(lengths, tokens, np.random.default_rng([seed, number]))
+
+    # Every epoch has the same lengths to sort, and so the same number of batches.
+    first, done = divmod(steps, len(epoch(0))) if steps else (0, 0)
+    return islice(chain.from_iterable(map(epoch, count(first))), done, None)

@@ -1,6 +1,6 @@
 """A short check that training works on this device, and of how fast it goes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
@@ -8,8 +8,8 @@ from course_lib.data import Corpus, load_corpus
 from course_lib.decoding import Translator
 from course_lib.devices import choose_device, choose_precision, describe
 from course_lib.notices import option
-from course_lib.training.loop import Diverged
 from course_lib.training.presets import preset
+from course_lib.training.run import Diverged
 from course_lib.training.translation import train
 
 CPU = torch.device("cpu")
@@ -74,25 +74,14 @@ def self_test(device: str = "auto", precision: str = "auto") -> SelfTest:
 
 
 def _trial(corpus: Corpus, device: torch.device, precision: str) -> Trial:
-    quick = preset("quick")
-    # No dropout, so that both runs do the same sums.
-    model = replace(quick.model, vocab_size=500, dropout=0.0)
-    recipe = replace(
-        quick,
-        model=model,
-        steps=75,
-        warmup_steps=10,
-        batch_tokens=768,
-        checkpoints=1,
-        average_last=1,
-    )
+    recipe = preset("quick").changed(steps=75, warmup_steps=10, batch_tokens=768, checkpoints=1)
+    recipe = recipe.changed(vocab_size=500, dropout=0.0)  # so that both runs do the same sums
     hardware = describe(device, choose_precision(device, precision))
     try:
         result = train(corpus, recipe, device=device, precision=precision, verbose=False)
         if _translations(corpus, device) != _translations(corpus, CPU):
-            return Trial(
-                hardware, fault="the shipped model translates differently than on the CPU."
-            )
+            fault = "the shipped model translates differently than on the CPU."
+            return Trial(hardware, fault=fault)
     except (Diverged, RuntimeError) as error:
         return Trial(hardware, fault=str(error).partition("\n")[0])
     first, *_, last = result.history["train"]  # the first steps include start-up, so aren't timed

@@ -2,17 +2,25 @@
 
 import dataclasses
 import hashlib
+import random
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MappingView
 from contextlib import suppress
 from dis import get_instructions
-from types import CodeType, FunctionType, ModuleType
+from functools import cached_property
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 CONSTANTS = (bool, int, float, str, bytes, type(None))
+# What only shows or records a run, and is full of times and addresses, counts by its class.
+ONLOOKERS = ("IPython", "ipywidgets", "logging", "matplotlib", "rich", "tqdm", "wandb")
+# These stand behind `from random import choice`, which should count as `random.choice` does.
+SHARED_GENERATORS = [vars(random)["_inst"], vars(np.random.mtrand)["_rand"]]
+IN_EVERY_MODULE = vars(nn.Module()).keys()
 
 
 def fingerprint(value: Any, ignoring: Iterable[object] = ()) -> str:
@@ -22,7 +30,7 @@ def fingerprint(value: Any, ignoring: Iterable[object] = ()) -> str:
     tensors and objects. Installed code counts by its name. An object may choose what stands for
     it, with a `__fingerprint__` method.
     """
-    digests = {id(each): "" for each in ignoring}
+    digests = {id(each): "" for each in (*ignoring, *SHARED_GENERATORS)}
     alive = []  # or a later value could be given the id of an earlier one
 
     def digest(value: Any) -> str:
@@ -43,33 +51,33 @@ def fingerprint(value: Any, ignoring: Iterable[object] = ()) -> str:
 def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, CodeType | FunctionType | ModuleType | type):
         return _parts_of_code(value)
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset | MappingView):
         return value
-    if isinstance(value, dict):
+    if isinstance(value, dict | MappingProxyType):
         return value.items()
     if isinstance(value, torch.device):  # a run may go on elsewhere
         return []
     if isinstance(value, Tensor):
         content = value.detach().cpu().flatten().contiguous().view(torch.uint8).numpy()
-        return [
-            str(value.dtype),
-            value.shape,
-            value.requires_grad,
-            hashlib.sha256(content.data).digest(),
-        ]
+        sha256 = hashlib.sha256(content.data).digest()
+        return [str(value.dtype), value.shape, value.requires_grad, sha256]
     return [type(value), *_parts_of_object(value)]
 
 
 def _parts_of_object(value: Any) -> list[Any]:
-    if hasattr(type(value), "__fingerprint__"):
+    kind = type(value)
+    if hasattr(kind, "__fingerprint__"):
         return [value.__fingerprint__()]
+    if any(each.__module__.partition(".")[0] in ONLOOKERS for each in kind.__mro__):
+        return []
     if isinstance(value, nn.Module):
-        public = {k: v for k, v in vars(value).items() if k[0] != "_" and k != "training"}
-        hooks = [*value._forward_pre_hooks.values(), *value._forward_hooks.values()]
-        return [public, value._parameters, value._buffers, value._modules, hooks]
-    if dataclasses.is_dataclass(value):  # a field that a later release adds then changes nothing
+        own = {k: v for k, v in vars(value).items() if k not in IN_EVERY_MODULE}
+        hooks = [x for k, v in vars(value).items() if k.endswith("_hooks") for x in v.values()]
+        return [own, value._parameters, value._buffers, value._modules, hooks]
+    if dataclasses.is_dataclass(value) and _is_installed(kind.__module__):
+        # Only what differs from its default, so that a field that a release adds changes nothing.
         fields = [(x.name, getattr(value, x.name), x.default) for x in dataclasses.fields(value)]
-        return [(name, x) for name, x, default in fields if not _same_constant(x, default)]
+        return [(k, x) for k, x, usual in fields if not (isinstance(x, CONSTANTS) and x == usual)]
     if isinstance(value, property):
         return [value.fget, value.fset]
     if hasattr(value, "__wrapped__"):  # behind a decorator
@@ -78,7 +86,15 @@ def _parts_of_object(value: Any) -> list[Any]:
         recipe = value.__reduce_ex__(4)  # what a copy would be made from
     except Exception:  # an open file, say, which counts only by its type
         return []
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+    return [_settled(part, kind) for part in recipe]
+
+
+def _settled(part: Any, kind: type) -> Any:
+    """Leave out what an object has merely worked out and kept."""
+    if isinstance(part, dict):
+        cached = [name for name, x in vars(kind).items() if isinstance(x, cached_property)]
+        return {name: x for name, x in part.items() if name not in cached}
+    return list(part) if isinstance(part, Iterator) else part
 
 
 def _parts_of_code(value: CodeType | FunctionType | ModuleType | type) -> list[Any]:
@@ -92,7 +108,8 @@ def _parts_of_code(value: CodeType | FunctionType | ModuleType | type) -> list[A
         if _is_installed(value.__globals__.get("__name__", "")):
             return [value.__name__, enclosed]
         named = [value.__globals__.get(name) for name in _global_names(value.__code__)]
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, named]
+        defaults = value.__defaults__, value.__kwdefaults__
+        return [value.__code__, defaults, vars(value), enclosed, named]
     if _is_installed(value.__module__ if isinstance(value, type) else value.__name__):
         return [value.__name__]
     # Python adds some members itself, such as the number of a class's first line.
@@ -111,9 +128,5 @@ def _is_installed(module: str) -> bool:
     package = module.partition(".")[0]
     if package in ("course_lib", *sys.stdlib_module_names):
         return True
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package != "__main__" and ("site-packages" in file or "dist-packages" in file)
-
-
-def _same_constant(value: object, other: object) -> bool:
-    return isinstance(value, CONSTANTS) and value == other
+    where = f"{sys.modules.get(package)!r} {sys.modules.get(module)!r}"  # these show their paths
+    return package != "__main__" and ("site-packages" in where or "dist-packages" in where)

@@ -1,7 +1,8 @@
-"""Decide what may be done with a run's folder, so that no earlier work is lost unasked."""
+"""A run's folder: what it holds, and how to use it so that no earlier work is lost unasked."""
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import filelock
 from course_lib.data.seen import SEEN
 from course_lib.decoding.model_folder import CONFIG, VOCABULARY, WEIGHTS
 from course_lib.errors import CourseError
-from course_lib.files import finish_writing, reading, require_format
+from course_lib.files import as_json, finish_writing, reading, require_format, write_together
 from course_lib.notices import option
 from course_lib.training.checkpoint import CHECKPOINT, Checkpoint, read_checkpoint
 from course_lib.training.identity import Identity
@@ -56,6 +57,27 @@ def sole_use(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def new_history(settings: dict[str, Any], batch_tokens: int) -> dict[str, Any]:
+    """The size of a batch is settled at the start, since it may depend on the device."""
+    start = {"format_version": HISTORY_FORMAT_VERSION, "settings": settings}
+    return start | {"batch_tokens": batch_tokens, "hardware": [], "train": [], "validation": []}
+
+
+def save_run(
+    folder: Path,
+    history: dict[str, Any],
+    checkpoint: Checkpoint | None,
+    results: Mapping[str, bytes | None],
+    replacing: bool,
+) -> None:
+    """With `replacing`, nothing of an earlier run is left to pass for this one's."""
+    files: dict[str, bytes | None] = dict.fromkeys(RUN_FILES if replacing else [])
+    if checkpoint:
+        files |= {CHECKPOINT: checkpoint.serialised(), FIT_FILE: None}
+    history["weights_sha256"] = _digest(results.get(WEIGHTS))
+    write_together(folder, {**files, **results, HISTORY: as_json(history)})
+
+
 def stored_run(folder: Path, identity: Identity, settings: RunSettings) -> Stored | None:
     """Return the run to take up, or None if this one is to start afresh."""
     finish_writing(folder)
@@ -76,7 +98,12 @@ def stored_run(folder: Path, identity: Identity, settings: RunSettings) -> Store
             f"The run in {folder} was started with {'; '.join(differences)}.\n"
             f"Give the same again to resume it. {way_out}"
         )
-    return None if present == [HISTORY] else stored  # with no weights, it has to be made again
+    if WEIGHTS in present and HISTORY in present and _holds_another_model(folder, stored):
+        raise OtherRun(
+            f"Another model has been saved over the run's own in {folder}.\n"
+            f"Move its {WEIGHTS} and {CONFIG} away to go on with the run. {way_out}"
+        )
+    return stored if stored.checkpoint or WEIGHTS in present else None  # or it is made again
 
 
 def _read(folder: Path, present: list[str]) -> Stored | None:
@@ -88,9 +115,23 @@ def _read(folder: Path, present: list[str]) -> Stored | None:
         with reading(folder / CONFIG) as path:
             if json.loads(path.read_bytes()).get("unfinished_at_step") is not None:
                 return None
-    if HISTORY not in present:
-        return None
+    return Stored(_read_history(folder)) if HISTORY in present else None
+
+
+def _read_history(folder: Path) -> dict[str, Any]:
     with reading(folder / HISTORY) as path:
         history = json.loads(path.read_bytes())
     require_format(path, history, HISTORY_FORMAT_VERSION)
-    return Stored(history)
+    return history
+
+
+def _holds_another_model(folder: Path, stored: Stored) -> bool:
+    """Whether taking up the run would return weights that it did not write, or destroy them."""
+    with reading(folder / WEIGHTS) as path:
+        found = _digest(path.read_bytes())
+    written = _read_history(folder).get("weights_sha256", found)  # an older run did not say
+    return written != found and not (stored.checkpoint and written is None)
+
+
+def _digest(content: bytes | None) -> str | None:
+    return hashlib.sha256(content).hexdigest() if content else None

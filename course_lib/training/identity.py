@@ -1,10 +1,13 @@
 """All that decides a run's result. A stored run is taken up only if its identity is the same."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
+from course_lib.fast.eligibility import BLOCKS
 from course_lib.training.fingerprint import fingerprint
+from course_lib.training.translation_loss import LOSS
 
 IN_WORDS = {  # for the settings that are stored as digests
     "training_pairs": "other training pairs",
@@ -17,44 +20,38 @@ IN_WORDS = {  # for the settings that are stored as digests
 }
 
 # Training changes a model in place, and a loss may keep a log. Given again just as a run left
-# them, they are still that run's. Each entry is a folder, a digest before and the digest after.
-_left_by_runs: set[tuple[Path, str, str]] = set()
+# them, they are still that run's. Each entry is a run's folder, its settings and those digests.
+_left_by_runs: list[tuple[Path, dict[str, Any], dict[str, str]]] = []
 
 
-@dataclass
 class Identity:
-    """`values` are stored as they are, and `objects`, which may be code or data, as digests.
+    """`values` are stored as they are, and `objects`, which may be code or data, as digests."""
 
-    The digests leave out whatever is in `model`, which has one of its own.
-    """
-
-    values: dict[str, Any]
-    objects: dict[str, Any]
-    model: Any = None
-    settings: dict[str, Any] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.settings = self.values | self._digests()
+    def __init__(
+        self, values: dict[str, Any], objects: dict[str, Any], model: nn.Module | None = None
+    ) -> None:
+        edits = [edit for original in (*BLOCKS, LOSS) for edit in original.edits()]
+        self.objects, self.model = objects | {"edits": edits}, model
+        self.settings = values | self._digests()
 
     def differences(self, stored: dict[str, Any], folder: Path) -> list[str]:
         """How the run in the folder was started otherwise. It is asked only what it recorded."""
         if stored.get("task", "translation") != self.settings["task"]:
             return ["another kind of training"]
-        for name in stored.keys() & self.settings.keys() & IN_WORDS.keys():
-            if (folder.resolve(), stored[name], self.settings[name]) in _left_by_runs:
-                self.settings = self.settings | {name: stored[name]}
+        for place, settings, left in _left_by_runs:
+            if (place, settings) == (folder.resolve(), stored):
+                self.settings |= {x: stored[x] for x in left if left[x] == self.settings.get(x)}
         return _differences(stored, self.settings)
 
     def note_what_is_left(self, folder: Path) -> None:
-        for name, digest in self._digests().items():
-            _left_by_runs.add((folder.resolve(), self.settings[name], digest))
+        _left_by_runs.append((folder.resolve(), self.settings, self._digests()))
 
     def _digests(self) -> dict[str, str]:
-        if self.model is None:
-            return {name: fingerprint(each) for name, each in self.objects.items()}
-        parts = [*self.model.modules(), *self.model.parameters(), *self.model.buffers()]
+        """The model has a digest of its own, so the others leave it out."""
+        model = self.model
+        parts = [] if model is None else [*model.modules(), *model.parameters(), *model.buffers()]
         digests = {name: fingerprint(each, ignoring=parts) for name, each in self.objects.items()}
-        return digests | {"model": fingerprint(self.model)}
+        return digests if model is None else digests | {"model": fingerprint(model)}
 
 
 def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

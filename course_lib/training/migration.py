@@ -15,7 +15,6 @@ Content = tuple[dict[str, Any], dict[str, Tensor]]
 def from_format_1(record: dict[str, Any], tensors: dict[str, Tensor]) -> Content:
     if "progress" in record:
         return _from_fit_file(record, tensors)
-    record["history"]["settings"]["task"] = "translation"
     return record | {"best": None}, tensors | {"losses": torch.zeros(0)}
 
 
@@ -25,14 +24,8 @@ def _from_fit_file(record: dict[str, Any], tensors: dict[str, Tensor]) -> Conten
     settings = {name: recipe.pop(name) for name in ("seed", "max_minutes")}
     settings |= {"task": "fit", "lengths": recipe.pop("examples")}
     model = {x.name: recipe.pop(x.name) for x in fields(TransformerConfig) if x.name in recipe}
-    history = {
-        "format_version": 1,
-        "settings": settings | {"recipe": recipe | {"model": model}},
-        "batch_tokens": progress["batch_tokens"],
-        "hardware": [],
-        "train": [],
-        "validation": [],
-    }
+    settings["recipe"] = recipe | {"model": model}
+    history = {"settings": settings, "batch_tokens": progress["batch_tokens"]}
     position = {"step": len(progress["losses"]), "seconds": progress["seconds"]}
     added = {"losses": torch.tensor(progress["losses"]), "vocabulary": torch.zeros(0).byte()}
     record = {"position": position, "history": history, "averaged": 0, "scaler": {}, "best": None}

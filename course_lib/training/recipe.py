@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
-from course_lib.data import PAD_ID
 from course_lib.errors import CourseError
 from course_lib.model import TransformerConfig
 from course_lib.validation import require_choice, require_fraction, require_positive, require_whole
@@ -57,8 +56,6 @@ class Recipe:
                 f"average_last={self.average_last} is more than the run's {self.checkpoints} "
                 "checkpoints."
             )
-        if self.model.pad_id != PAD_ID:
-            raise CourseError(f"The vocabulary pads with {PAD_ID}, so the model's pad_id must too.")
 
     def changed(self, **settings: Any) -> Self:
         """A copy with other settings, of the recipe or of its model, such as `heads=8`."""

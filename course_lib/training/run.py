@@ -1,77 +1,125 @@
-"""Set a run up: its device, its processes and its folder, with whatever that already holds."""
+"""What surrounds the loop: a run's device, processes and folder, and how it starts and stops."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, NoReturn
 
 import torch
 
 from course_lib.devices import choose_device, choose_precision, describe
-from course_lib.fast.eligibility import BLOCKS
+from course_lib.errors import CourseError
 from course_lib.files import reading
-from course_lib.notices import notify
+from course_lib.notices import notify, option
 from course_lib.training.checkpoint import CHECKPOINT
-from course_lib.training.folder import HISTORY_FORMAT_VERSION, Stored, sole_use, stored_run
+from course_lib.training.folder import Stored, new_history, save_run, sole_use, stored_run
 from course_lib.training.identity import Identity
-from course_lib.training.loop import Loop
 from course_lib.training.memory import advice_on_memory, suitable_batch_tokens
 from course_lib.training.processes import Processes, join_processes
 from course_lib.training.recipe import Recipe
 from course_lib.training.settings import RunSettings
-from course_lib.training.state import State
+from course_lib.training.state import Position, State
 from course_lib.training.task import Task
-from course_lib.training.translation_loss import LOSS
 from course_lib.training.update import Updater
 
 
-@dataclass
-class Run:
-    recipe: Recipe
-    settings: RunSettings
-    identity: Identity
-    device: torch.device
-    precision: torch.dtype
-    processes: Processes
-    stored: Stored | None = None
+class Diverged(CourseError):
+    """The loss or the weights are no longer finite."""
 
-    def train(self, task: Task[Any]) -> State:
-        """Take the task's model to the end of the recipe, from wherever the run stands."""
-        task.objective.to(self.device).train().zero_grad()
-        updater = Updater(
-            task.objective,
-            self.recipe,
-            precision=self.precision,
-            pass_tokens=self.settings.pass_tokens,
-            processes=self.processes,
-        )
-        state = State(updater, self._new_history())
-        if self.stored and self.stored.checkpoint and self.settings.folder:
-            with reading(self.settings.folder / CHECKPOINT):
-                state.restore(self.stored.checkpoint)
-        self.stored = None  # it can be gigabytes
-        loop = Loop(task, state, self.recipe, self.settings, self.processes)
-        if loop.progress < 1:
-            self._announce(task, state)
-        else:
-            self.say(f"The run in {self.settings.folder} had already finished.")
-        loop.train()
-        return state
+
+class Run:
+    def __init__(self, recipe: Recipe, settings: RunSettings, identity: Identity) -> None:
+        self.recipe, self.settings, self.identity = recipe, settings, identity
+        self.seed, self.folder = settings.seed, None if settings.out is None else Path(settings.out)
+        self.device = choose_device(settings.device)
+        self.precision = choose_precision(self.device, settings.precision)
+        self.processes = Processes()
+        self.stored: Stored | None = None
+        # The task has said what else decides the result.
+        common = {name: getattr(settings, name) for name in ("seed", "max_minutes", "keep_best")}
+        identity.settings |= common | {"recipe": asdict(recipe)}
+
+    @contextmanager
+    def opened(self) -> Iterator["Run"]:
+        """Join the other processes, lock the folder, and find what it holds of this run."""
+        folder, gpus = self.folder, [self.device] if self.device.type == "cuda" else []
+        with ExitStack() as stack, torch.random.fork_rng(gpus), advice_on_memory():
+            self.processes = stack.enter_context(join_processes(self.device))
+            if folder is not None:
+                on_leader = self.processes.on_leader
+                on_leader(lambda: stack.enter_context(sole_use(folder)))
+                self.stored = on_leader(lambda: stored_run(folder, self.identity, self.settings))
+                stack.callback(self.identity.note_what_is_left, folder)
+                if self.settings.resume and not self.stored:
+                    self.say(f"There is no run in {folder} yet, so it starts from the beginning.")
+            yield self
+
+    @property
+    def verbose(self) -> bool:
+        return self.settings.verbose and self.processes.leads
 
     def say(self, message: str) -> None:
-        if self.settings.verbose and self.processes.leads:
+        if self.verbose:
             notify(message)
 
-    def _new_history(self) -> dict[str, Any]:
-        return {
-            "format_version": HISTORY_FORMAT_VERSION,
-            "settings": self.identity.settings,
-            # Settled at the start, since it may depend on the device.
-            "batch_tokens": self.recipe.batch_tokens or suitable_batch_tokens(self.device),
-            "hardware": [],  # one entry for each start
-            "train": [],
-            "validation": [],
-        }
+    def progress(self, position: Position) -> float:
+        """How much of the run is done, from 0 to 1: by the clock if it has a time limit."""
+        if self.settings.max_minutes is None:
+            return position.step / self.recipe.steps
+        return min(1.0, position.seconds / (60 * self.settings.max_minutes))
+
+    def start(self, task: Task[Any]) -> State:
+        """Put the model on the device, as the stored run left it if there is one."""
+        task.objective.to(self.device).train().zero_grad()
+        updater = Updater(
+            task.objective, self.recipe, self.precision, self.settings.pass_tokens, self.processes
+        )
+        batch_tokens = self.recipe.batch_tokens or suitable_batch_tokens(self.device)
+        state = State(updater, new_history(self.identity.settings, batch_tokens))
+        if self.stored and self.stored.checkpoint and self.folder:
+            with reading(self.folder / CHECKPOINT):
+                state.restore(self.stored.checkpoint)
+            self.stored = None  # it can be gigabytes
+        else:  # a folder that can't be written should fail now, not later
+            self.save(task, state, replacing=True)
+        if self.progress(state.position) < 1:
+            self._announce(task, state)
+        else:
+            self.say(f"The run in {self.folder} had already finished.")
+        return state
+
+    def save(
+        self, task: Task[Any], state: State, *, finished: bool = False, replacing: bool = False
+    ) -> None:
+        def write(folder: Path) -> None:
+            # The last checkpoint stays as it was, since the finished model follows from it.
+            checkpoint = None if finished else state.checkpoint(task.vocabulary)
+            results = task.results and task.results(None if finished else state.position.step)
+            save_run(folder, state.history, checkpoint, results or {}, replacing)
+
+        self.processes.on_leader(lambda: self.folder and write(self.folder))
+
+    def stop(self, task: Task[Any], state: State) -> NoReturn:
+        # With no folder, a model that the caller doesn't hold would be lost.
+        rescue = self.folder is None and task.results is not None
+        if rescue:
+            self.folder = Path(self.processes.on_leader(lambda: mkdtemp(prefix="course-run-")))
+            self.save(task, state)
+        if self.folder and self.processes.leads and (rescue or self.verbose):
+            advice = f"Add {option('resume', True)} to go on from there."
+            notify(f"Saved step {state.position.step:,} in {self.folder}. {advice}")
+        raise KeyboardInterrupt
+
+    def diverged(self, step: int) -> Diverged:
+        advice = f"Training stopped by step {step:,}: the loss or the weights are no longer finite."
+        if self.folder:
+            advice += f" The last good checkpoint is still in {self.folder}."
+        advice += "\nStart again with a lower peak_rate or more warmup_steps"
+        if self.precision != torch.float32:
+            advice += f", or go on with {option('precision', 'float32')}"
+        return Diverged(advice + ".")
 
     def _announce(self, task: Task[Any], state: State) -> None:
         hardware, step = describe(self.device, self.precision), state.position.step
@@ -84,33 +132,3 @@ class Run:
             f"on {task.about}, in batches of {state.history['batch_tokens']:,} tokens, "
             f"using {hardware}."
         )
-
-
-@contextmanager
-def open_run(
-    recipe: Recipe,
-    settings: RunSettings,
-    values: dict[str, Any],
-    objects: dict[str, Any],
-    model: torch.nn.Module | None = None,
-) -> Iterator[Run]:
-    """The last three are the task's part of the run's `Identity`."""
-    device, folder = choose_device(settings.device), settings.folder
-    precision = choose_precision(device, settings.precision)
-    common = {name: getattr(settings, name) for name in ("seed", "max_minutes", "keep_best")}
-    edits = [edit for original in (*BLOCKS, LOSS) for edit in original.edits()]
-    identity = Identity(
-        values | common | {"recipe": asdict(recipe)}, objects | {"edits": edits}, model
-    )
-    with ExitStack() as stack:
-        processes = stack.enter_context(join_processes(device))
-        stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
-        stack.enter_context(advice_on_memory())
-        run = Run(recipe, settings, identity, device, precision, processes)
-        if folder is not None:
-            processes.on_leader(lambda: stack.enter_context(sole_use(folder)))
-            run.stored = processes.on_leader(lambda: stored_run(folder, identity, settings))
-            stack.callback(identity.note_what_is_left, folder)
-            if settings.resume and not run.stored:
-                run.say(f"There is no run in {folder} yet, so this one starts from the beginning.")
-        yield run

@@ -50,7 +50,3 @@ class RunSettings:
             raise CourseError(f"Choose either {option('resume')} or {option('overwrite')}.")
         if self.resume and self.out is None:
             raise CourseError("To resume a run, say which folder it is in.")
-
-    @property
-    def folder(self) -> Path | None:
-        return None if self.out is None else Path(self.out)

@@ -41,8 +41,15 @@ class State:
         self.best = entry
         self.best_weights = {k: v.to("cpu", copy=True) for k, v in _changing(self.model).items()}
 
-    def go_back_to_best(self) -> None:
-        _load(self.model, self.best_weights)
+    def is_finite(self) -> bool:
+        return bool(torch.stack([x.isfinite().all() for x in self.model.parameters()]).all())
+
+    def load_weights(self, tensors: dict[str, Tensor]) -> None:
+        learned = {name for name, weight in self.model.named_parameters() if weight.requires_grad}
+        unknown = tensors.keys() - self.model.state_dict().keys()
+        if odd_ones := sorted((learned - tensors.keys()) | unknown):
+            raise ValueError(f"its weights and the model's disagree about {odd_ones[0]}")
+        self.model.load_state_dict(tensors, strict=False)
 
     def checkpoint(self, vocabulary: bytes) -> Checkpoint:
         sections: dict[str, Mapping[str, Tensor]] = {
@@ -51,11 +58,7 @@ class State:
             "average": self.average.total,
             "best": self.best_weights,
         }
-        tensors = {
-            f"{section}.{name}": tensor
-            for section, content in sections.items()
-            for name, tensor in content.items()
-        }
+        tensors = {f"{s}.{name}": x for s, part in sections.items() for name, x in part.items()}
         record = {
             "position": asdict(self.position),
             "history": self.history,
@@ -68,18 +71,16 @@ class State:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         record = checkpoint.record
-        _load(self.model, checkpoint.section("model"))
+        self.load_weights(checkpoint.section("model"))
         restore_optimisers(self.model, self.updater.optimisers, checkpoint.section("optimiser"))
         if record["scaler"]:  # empty unless the run was in float16
             self.updater.scaler.load_state_dict(record["scaler"])
         self.average.total, self.average.count = checkpoint.section("average"), record["averaged"]
         self.best, self.best_weights = record["best"], checkpoint.section("best")
-        self.position, self.losses = (
-            Position(**record["position"]),
-            checkpoint.tensors["losses"].tolist(),
-        )
+        self.position = Position(**record["position"])
+        self.losses = checkpoint.tensors["losses"].tolist()
         # Today's settings have been found equal, and may be fuller than an earlier release's.
-        self.history = record["history"] | {"settings": self.history["settings"]}
+        self.history |= record["history"] | {"settings": self.history["settings"]}
 
 
 def _changing(model: nn.Module) -> dict[str, Tensor]:
@@ -87,12 +88,3 @@ def _changing(model: nn.Module) -> dict[str, Tensor]:
     weights = {name: x.detach() for name, x in model.named_parameters() if x.requires_grad}
     stored = model.state_dict().keys()
     return weights | {name: x for name, x in model.named_buffers() if name in stored}
-
-
-def _load(model: nn.Module, tensors: dict[str, Tensor]) -> None:
-    learned = {name for name, weight in model.named_parameters() if weight.requires_grad}
-    if odd_ones := sorted(
-        (learned - tensors.keys()) | (tensors.keys() - model.state_dict().keys())
-    ):
-        raise ValueError(f"its weights and the model's disagree about {odd_ones[0]}")
-    model.load_state_dict(tensors, strict=False)

@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from course_lib.data import token_batches
+from course_lib.model.evaluating import evaluating
+from course_lib.training.batch_order import Lengths
 from course_lib.training.memory import suitable_pass_tokens
 
 Example = TypeVar("Example")
 Scores = dict[str, float]
+SCORING_TOKENS = 4096  # in a batch that is not learned from
 
 
 class Objective(nn.Module, ABC, Generic[Example]):
@@ -34,6 +36,13 @@ class Objective(nn.Module, ABC, Generic[Example]):
     @abstractmethod
     def length(self, example: Example) -> int:
         """How many tokens it takes up on the device."""
+
+    def scores(self, examples: Sequence[Example], tokens: int = SCORING_TOKENS) -> Scores:
+        """The mean loss for each prediction, on examples that are not learned from."""
+        batches = token_batches([self.length(each) for each in examples], tokens)
+        with evaluating(self.model):
+            total = sum(float(self([examples[row] for row in rows])) for rows in batches)
+        return {"loss": total / max(self.predictions(examples), 1)}
 
     def pass_tokens(self) -> int:
         """How many tokens to take at once, unless the user says."""
@@ -62,10 +71,10 @@ class Task(Generic[Example]):
 
     about: str
     objective: Objective[Example]
-    lengths: Sequence[int] | NDArray[np.int64]
+    lengths: Lengths
     examples: Callable[[list[int], int, float], Sequence[Example]]
     validate: Callable[[], Scores] | None = None
     merit: Callable[[Scores], Any] = lambda scores: -scores["loss"]
     results: Callable[[int | None], Mapping[str, bytes | None]] | None = None
-    vocabulary: bytes = field(default=b"", repr=False)
+    vocabulary: bytes = b""
     on_step: Callable[[float, list[float]], None] | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from course_lib.data import Corpus, Vocabulary, load_corpus
+from course_lib.data import PAD_ID, Corpus, Vocabulary, load_corpus
 from course_lib.data.batches import EncodedPairs, TokenPair
 from course_lib.data.seen import SeenSentences, validation_pairs
 from course_lib.decoding import Translator
@@ -19,9 +19,11 @@ from course_lib.files import reading
 from course_lib.model import Transformer
 from course_lib.training.checkpoint import CHECKPOINT
 from course_lib.training.folder import OtherRun
+from course_lib.training.identity import Identity
+from course_lib.training.loop import Loop
 from course_lib.training.presets import preset
 from course_lib.training.recipe import Recipe
-from course_lib.training.run import Run, open_run
+from course_lib.training.run import Run
 from course_lib.training.settings import RunSettings
 from course_lib.training.task import Task
 from course_lib.training.translation_loss import TranslationLoss
@@ -54,11 +56,13 @@ def train(
     A model folder can't hold your code, so with `swap` only a checkpoint and a history are saved.
     """
     recipe = recipe if isinstance(recipe, Recipe) else preset(recipe)
+    if recipe.model.pad_id != PAD_ID:
+        raise CourseError(f"The vocabulary pads with {PAD_ID}, so the model's pad_id must too.")
     settings = RunSettings(out=out, **options)
     data = corpus if isinstance(corpus, Corpus) else load_corpus(corpus, verbose=settings.verbose)
     values = {"task": "translation", "training_pairs": data.fingerprint(), "swapped": bool(swap)}
     objects = {"validation": [tuple(pair) for pair in data.val[:MAX_SENTENCES]], "swap": swap}
-    with open_run(recipe, settings, values, objects) as run:
+    with Run(recipe, settings, Identity(values, objects)).opened() as run:
         if out is not None and run.stored and not run.stored.checkpoint:
             translator = Translator.load(out, run.device)
             _require_same(vocabulary, translator.vocabulary, out)
@@ -69,14 +73,14 @@ def train(
         model = Transformer(replace(recipe.model, vocab_size=len(vocabulary)))
         model = swap(model) if swap else model
         translator = Translator.for_corpus(model, vocabulary, data)
-        return TrainingResult(translator, run.train(_task(run, data, translator)).history)
+        return TrainingResult(translator, Loop(run, _task(run, data, translator)).train().history)
 
 
 def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
     recipe, settings, model = run.recipe, run.settings, translator.model
     pairs = _encode(run, data, translator.vocabulary)
     seen = SeenSentences.of(data.train)
-    unseen = validation_pairs(data, seen, settings.verbose and run.processes.leads)
+    unseen = validation_pairs(data, seen, run.verbose)
     validation = Validation(unseen, translator.vocabulary, recipe.longest_sentence)
     validate = partial(validation.measure, model, settings.pass_tokens, settings.tuned)
 
@@ -88,15 +92,13 @@ def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
         return [(b, a) if rng.random() < 0.5 else (a, b) for a, b in batch]
 
     def results(unfinished_at_step: int | None) -> dict[str, bytes | None]:
-        if not has_library_blocks(model):
-            return {}
-        return replace(translator, unfinished_at_step=unfinished_at_step).files()
+        as_it_stands = replace(translator, unfinished_at_step=unfinished_at_step)
+        return as_it_stands.files() if has_library_blocks(model) else {}
 
+    loss = TranslationLoss(model, recipe.label_smoothing, recipe.consistency, tuned=settings.tuned)
     return Task(
         about=data.label,
-        objective=TranslationLoss(
-            model, recipe.label_smoothing, recipe.consistency, tuned=settings.tuned
-        ),
+        objective=loss,
         lengths=pairs.lengths,
         examples=examples,
         validate=validate if validation.pairs else None,
@@ -108,7 +110,7 @@ def _task(run: Run, data: Corpus, translator: Translator) -> Task[TokenPair]:
 
 def _vocabulary(run: Run, data: Corpus, given: Vocabulary | None) -> Vocabulary:
     """That of the stored run, or else the given one, or else a new one."""
-    if run.stored and run.stored.checkpoint and (folder := run.settings.folder):
+    if run.stored and run.stored.checkpoint and (folder := run.folder):
         with reading(folder / CHECKPOINT):
             stored = Vocabulary(run.stored.checkpoint.vocabulary)
         _require_same(given, stored, folder)
@@ -116,9 +118,8 @@ def _vocabulary(run: Run, data: Corpus, given: Vocabulary | None) -> Vocabulary:
 
     def learn() -> bytes:
         sources, targets = zip(*data.split("train"), strict=True)
-        return Vocabulary.train(
-            sources + targets, run.recipe.model.vocab_size, grow=True
-        ).serialised
+        size = run.recipe.model.vocab_size
+        return Vocabulary.train(sources + targets, size, grow=True).serialised
 
     return given or Vocabulary(run.processes.on_leader(learn))
 

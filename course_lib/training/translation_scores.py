@@ -5,11 +5,10 @@ from sacrebleu import corpus_chrf
 from course_lib.data import END_ID, Pair, Vocabulary, pad, token_batches
 from course_lib.decoding import bleu, greedy_search
 from course_lib.model import Transformer
-from course_lib.training.task import Scores
+from course_lib.training.task import SCORING_TOKENS, Scores
 from course_lib.training.translation_loss import TranslationLoss
 
 MAX_SENTENCES = 1100  # enough to steer by, and quick enough to repeat at every checkpoint
-BATCH_TOKENS = 4096
 
 
 class Validation:
@@ -24,21 +23,17 @@ class Validation:
 
     def measure(self, model: Transformer, pass_tokens: int | None, tuned: bool) -> Scores:
         """The loss for each token, without smoothing, and the scores of greedy search."""
-        objective, loss = TranslationLoss(model, smoothing=0.0, tuned=tuned), 0.0
-        tokens = min(pass_tokens or objective.pass_tokens(), BATCH_TOKENS)
+        objective = TranslationLoss(model, smoothing=0.0, tuned=tuned)
+        tokens = min(pass_tokens or objective.pass_tokens(), SCORING_TOKENS)
         translations: list[str] = []
         references: list[str] = []
         for rows in token_batches([max(map(len, pair)) for pair in self.pairs], tokens):
-            pairs = [self.pairs[row] for row in rows]
-            loss += float(objective(pairs))
-            outputs = greedy_search(model, pad([[*source, END_ID] for source, _ in pairs]))
+            outputs = greedy_search(model, pad([[*self.pairs[row][0], END_ID] for row in rows]))
             translations += map(self.vocabulary.decode, outputs)
             references += [self.references[row] for row in rows]
-        return {
-            "loss": loss / objective.predictions(self.pairs),
-            "bleu": bleu(translations, references),
-            "chrf": corpus_chrf(translations, [references]).score,
-        }
+        chrf = corpus_chrf(translations, [references]).score
+        scores = objective.scores(self.pairs, tokens)
+        return scores | {"bleu": bleu(translations, references), "chrf": chrf}
 
 
 def merit(scores: Scores) -> tuple[float, float]:

@@ -28,7 +28,6 @@ class Updater:
         self,
         objective: Objective[Any] | Transformer,
         recipe: Recipe,
-        *,
         precision: torch.dtype = torch.float32,
         pass_tokens: int | None = None,
         processes: Processes | None = None,

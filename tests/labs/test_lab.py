@@ -1,6 +1,7 @@
 """`Lab`: what happens to a student's runs when things go wrong."""
 
 import json
+import shutil
 import signal
 import threading
 from dataclasses import replace
@@ -16,7 +17,7 @@ from course_lib import CourseError, swap_block
 from course_lib.data import Vocabulary, multi30k
 from course_lib.labs import Lab
 from course_lib.training import loop
-from course_lib.training.loop import Diverged
+from course_lib.training.run import Diverged
 
 
 class Killed(BaseException):
@@ -40,7 +41,7 @@ def clock(monkeypatch):
         clock.steps += 1
         return step(self)
 
-    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr("course_lib.training.clock.time", clock)
     monkeypatch.setattr(loop.Loop, "_step", timed_step)
     return clock
 
@@ -109,6 +110,18 @@ def test_a_change_in_a_list_that_a_swap_reads_starts_a_new_run(run, clock):
         blocks[0] = block
         run(minutes=0.1, swap=swap)
         assert clock.steps == steps
+
+
+def test_a_run_is_found_after_an_earlier_one_of_its_name_is_deleted(run, clock, tmp_path):
+    def without(block):
+        return lambda model: swap_block(model, block, torch.nn.Identity)
+
+    run(minutes=0.1, swap=without("FeedForward"))
+    [earlier] = tmp_path.glob("runs/test/*")
+    run(minutes=0.1, swap=without("LayerNorm"))
+    shutil.rmtree(earlier)
+    run(minutes=0.1, swap=without("LayerNorm"))
+    assert clock.steps == 2
 
 
 def test_changed_settings_start_a_new_run_and_keep_the_old(run, clock, small_corpus):

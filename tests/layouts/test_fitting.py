@@ -1,5 +1,6 @@
 """`fit` under a time limit, and stopped part-way."""
 
+import shutil
 import signal
 from types import SimpleNamespace
 
@@ -44,7 +45,7 @@ def ten_seconds_a_step(monkeypatch):
         clock.now += 10
         return step(self)
 
-    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr("course_lib.training.clock.time", clock)
     monkeypatch.setattr(loop.Loop, "_step", timed_step)
 
 
@@ -124,6 +125,36 @@ def test_a_model_that_a_run_has_changed_in_place_goes_on_with_that_run(tmp_path)
         layouts.fit(model, loss_of, [7] * 8, RECIPE, 0, out=tmp_path, on_progress=crash)
     for _ in range(2):
         assert layouts.fit(model, loss_of, [7] * 8, RECIPE, 0, out=tmp_path) == run()[0]
+
+
+def test_what_a_deleted_run_left_does_not_pass_for_another_runs_start(tmp_path):
+    model, loss_of = learner()
+    layouts.fit(model, loss_of, [7] * 8, RECIPE, 1, out=tmp_path)
+    shutil.rmtree(tmp_path)
+    run(out=tmp_path)
+    with pytest.raises(CourseError, match="other starting weights"):
+        layouts.fit(model, loss_of, [7] * 8, RECIPE, 0, out=tmp_path)
+
+
+def test_weights_that_the_user_saved_beside_a_stopped_run_are_kept(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run(out=tmp_path, on_progress=lambda _: signal.raise_signal(signal.SIGINT))
+    (tmp_path / "model.safetensors").write_text("mine")
+    assert run(out=tmp_path) == run()
+    assert (tmp_path / "model.safetensors").read_text() == "mine"
+
+
+def test_a_model_may_pad_with_any_id_that_it_has_no_other_use_for():
+    def losses(pad_id):
+        recipe = RECIPE.changed(pad_id=pad_id, steps=3, dropout=0.0, batch_tokens=64)
+        torch.manual_seed(0)
+        model = layouts.SequenceClassifier(layouts.TextEncoder(recipe.model), 2)
+        return layouts.train_classifier(model, [[4], [5, 6, 7]], [0, 1], recipe)
+
+    assert losses(15) == pytest.approx(losses(0))
+    encoder = layouts.TextEncoder(RECIPE.changed(pad_id=layouts.MASK_ID).model)
+    with pytest.raises(CourseError, match="can't hide a token"):
+        layouts.train_masked_model(layouts.MaskedLanguageModel(encoder), RUNS, RECIPE)
 
 
 def test_any_models_buffers_are_stored_too(tmp_path):

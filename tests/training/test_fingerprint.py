@@ -1,12 +1,14 @@
 """What counts as a change to a function."""
 
 import os
+import random
 import subprocess
 import sys
 from functools import partial
 
 import pytest
 
+from course_lib.data import Vocabulary
 from course_lib.training.fingerprint import fingerprint
 
 NOTEBOOK = """
@@ -45,6 +47,9 @@ def test_an_edit_to_any_code_that_a_swap_names_is_noticed():
         "import functools\n@functools.cache\ndef f(): return 2\nswap = lambda model: f",
         "class S:\n def __call__(self, model): return 2\nswap = S()",
         "class S:\n def go(self, model): return 2\nswap = S().go",
+        "def swap(model): return swap.scale\nswap.scale = 2",
+        "import torch\nswap = torch.nn.Identity()\nswap._scale = 2",
+        "import dataclasses\n@dataclasses.dataclass\nclass S: x = 1\nswap = S()\nswap.y = 2",
     ],
 )
 def test_an_edit_behind_a_method_or_a_decorator_is_noticed(source):
@@ -66,6 +71,7 @@ def test_an_edit_behind_a_method_or_a_decorator_is_noticed(source):
         "torch.nn.Dropout(0.2)",
         "course_lib.preset('tiny').changed(heads=2 + 0 * 0, d_model=60)",
         "course_lib.data.Vocabulary.of_words({'a2'})",
+        "{'scale': 2}.values()",
     ],
 )
 def test_a_change_in_any_value_that_it_reads_is_noticed(value):
@@ -93,3 +99,25 @@ def test_it_is_the_same_in_another_process():
     environment = os.environ | {"PYTHONHASHSEED": "1"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.strip() == swap_in(NOTEBOOK)
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "from tqdm.auto import tqdm\nVALUE = tqdm(total=9, leave=False)",
+        "from matplotlib.figure import Figure\nVALUE = Figure().add_subplot().plot([1])",
+        "from random import choice as VALUE",
+    ],
+)
+def test_a_bar_a_figure_or_the_shared_generator_changes_nothing(making):
+    first = swap_in(f"{making}\nswap = lambda: VALUE")
+    random.random()
+    assert swap_in(f"{making}\nswap = lambda: VALUE") == first
+
+
+def test_using_a_vocabulary_does_not_change_it():
+    vocabulary = Vocabulary.of_words({"a"})
+    before = fingerprint(vocabulary)
+    for name in vars(Vocabulary):
+        getattr(vocabulary, name)
+    assert fingerprint(vocabulary) == before

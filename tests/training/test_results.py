@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -138,3 +139,36 @@ def test_a_saved_copy_knows_what_its_own_model_has_seen(run, small_corpus, tmp_p
     assert SeenSentences.read(tmp_path / "copy").unseen(small_corpus.train) == []
     replace(translator, seen=None).save(tmp_path / "copy", overwrite=True)
     assert Translator.load(tmp_path / "copy").seen is None
+
+
+@pytest.mark.parametrize("with_checkpoint", [True, False])
+def test_a_model_saved_over_a_run_is_neither_destroyed_nor_taken_for_its_result(
+    run, tmp_path, with_checkpoint
+):
+    first, other = run().translator, run(None, seed=1).translator
+    other.save(tmp_path, overwrite=True)
+    if not with_checkpoint:
+        (tmp_path / "checkpoint.safetensors").unlink()
+    with pytest.raises(CourseError, match="Another model has been saved over"):
+        run(resume=True)
+    assert content(Translator.load(tmp_path)) == content(other)
+    for name in ("model.safetensors", "config.json"):  # as the message advises
+        (tmp_path / name).unlink()
+    assert content(run(resume=True).translator) == content(first)
+
+
+def test_ctrl_c_during_the_last_validation_stops_and_loses_nothing(run, tmp_path, monkeypatch):
+    def press_ctrl_c(history):
+        if history["validation"] and history["validation"][-1]["step"] == 8:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(KeyboardInterrupt):
+        run(None, on_progress=press_ctrl_c)
+    [folder] = tmp_path.glob("course-run-*")
+    assert content(run(folder, resume=True).translator) == content(run(None).translator)
+
+
+def test_a_translator_pads_as_its_vocabulary_does(small_corpus, small_recipe):
+    with pytest.raises(CourseError, match="pads with 0"):
+        train(small_corpus, small_recipe.changed(pad_id=5))

@@ -124,7 +124,7 @@ def clock(monkeypatch):
         clock.now += 1
         return step(self)
 
-    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr("course_lib.training.clock.time", clock)
     monkeypatch.setattr(loop.Loop, "_step", timed_step)
     return clock
 
