@@ -1,10 +1,15 @@
-"""run-1 is a run in format 1, stopped at step 151 of 200. It must open for ever, as it is."""
+"""Stopped runs in each format. They must open for ever, as they are.
+
+run-1 is at step 151 of 200.
+"""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from course_lib import Recipe, TransformerConfig, Translator, layouts, load_corpus, train, viz
 
@@ -55,3 +60,38 @@ def test_a_stopped_fit_resumes(tmp_path):
     folder = shutil.copytree(RUN.with_name("fit-1"), tmp_path / "run")
     losses = layouts.fit(model, lambda _: model(tokens).square().mean(), [5], recipe, 0, out=folder)
     assert losses[-1] == pytest.approx(0.12610, abs=1e-4)  # as if never stopped
+
+
+SMALL = TransformerConfig(
+    vocab_size=60, d_model=4, heads=1, d_ff=4, encoder_layers=1, decoder_layers=1, dropout=0
+)
+RECIPE = Recipe(model=SMALL, steps=12, batch_tokens=100, warmup_steps=2, checkpoints=6)
+RECIPE = RECIPE.changed(average_last=3, optimiser="muon", peak_rate=0.03)
+
+
+def translator_in(folder, **options):
+    corpus = load_corpus(RUN)
+    corpus = replace(corpus, train=corpus.train[:-1], val=corpus.train[-1:])
+    return train(corpus, RECIPE, folder, resume=True, device="cpu", verbose=False, **options)
+
+
+def language_model_in(folder, **options):
+    model = layouts.LanguageModel(SMALL)
+    for weight in model.parameters():  # the same on every machine
+        weight.detach().view(-1).copy_((torch.arange(weight.numel()) % 7 - 3) / 8)
+    sentences, val = [[4, 5, 6], [4, 6]], [[4, 5, 5]]
+    return layouts.train_language_model(model, sentences, RECIPE, val=val, out=folder, **options)
+
+
+def test_a_translator_in_format_2_resumes(tmp_path):
+    """run-2 is at step 9, with a best checkpoint and the first of those to be averaged."""
+    history = translator_in(shutil.copytree(RUN.with_name("run-2"), tmp_path / "run")).history
+    assert [start["from_step"] for start in history["hardware"]] == [0, 9]
+    assert history["averaged"]["loss"] == pytest.approx(3.82273, abs=1e-4)  # as if never stopped
+
+
+def test_a_language_model_in_format_2_resumes(tmp_path):
+    folder, steps = shutil.copytree(RUN.with_name("fit-2"), tmp_path / "run"), []
+    losses = language_model_in(folder, on_progress=lambda now: steps.append(len(now.losses)))
+    assert steps == [10, 11, 12]
+    assert losses[-1] == pytest.approx(3.46811, abs=1e-4)  # as if never stopped
