@@ -26,8 +26,25 @@ class Mistakes(list[Mistake]):
         """Change the section for those that are declared from here on."""
         self.section = section
 
-    def add(self, name: str, explanation: str, section: str | None = None, **fields: Any) -> None:
-        self.append(Mistake(name, explanation, section or self.section, **fields))
+    def add(self, name: str, explanation: str, *models: Answer, **fields: Any) -> None:
+        usual: dict[str, Any] = {"section": self.section, "models": models}
+        self.append(Mistake(name, explanation, **usual | fields))
+
+    def modelled_by(self, make: Callable[[Any], Answer], **usual: Any) -> Callable[..., None]:
+        """An `add` for mistakes in one step. It takes wrong steps, and makes a model of each."""
+        return lambda name, explanation, *ways, **fields: self.add(
+            name, explanation, *map(make, ways), **usual | fields
+        )
+
+    def varying(self, right: Answer, step: str, **usual: Any) -> Callable[..., None]:
+        """The same, where the step is a keyword argument of the right answer."""
+        return self.modelled_by(lambda way: partial(right, **{step: way}), **usual)
+
+    def shown_by(self, make: Callable[..., Sign], **usual: Any) -> Callable[..., None]:
+        """An `add` for mistakes with signs of one kind. It takes the arguments for `make`."""
+        return lambda name, explanation, *ways, **fields: self.add(
+            name, explanation, sign=make(*ways), **usual | fields
+        )
 
     def sign(self, name: str, **fields: Any) -> Callable[[Function], Function]:
         return self._decorator(name, lambda function: fields | {"sign": function})
