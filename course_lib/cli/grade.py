@@ -114,8 +114,8 @@ def grade(
     )
     if pending := sum(bool(each.pending) for each in grades):
         click.echo(
-            f"{pending} have marks pending. Give them in formgrader and run this again, or leave "
-            "the written answers out with --without-written."
+            f"Marks are pending for {pending}. Give them in formgrader and run this again, or "
+            "leave the written answers out with --without-written."
         )
     click.echo(f"Class report: {out / 'report.html'}")
 

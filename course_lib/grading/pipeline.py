@@ -9,9 +9,10 @@ from tqdm import tqdm
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import find_solution, read_answer_key
 from course_lib.grading.execution.sandbox_pool import SandboxPool, require_confinement
+from course_lib.grading.handback.feedback import write_feedback
 from course_lib.grading.handback.grades_csv import write_grades
-from course_lib.grading.handback.outputs import replace_uploads, write_feedback
 from course_lib.grading.handback.pages import class_report
+from course_lib.grading.handback.upload_sheet import replace_uploads
 from course_lib.grading.intake.class_list import take_in
 from course_lib.grading.intake.sheet import read_sheet
 from course_lib.grading.scoring.lateness import LatePolicy, with_due_date

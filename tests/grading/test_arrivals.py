@@ -141,6 +141,15 @@ def test_a_download_with_no_notebook_in_it_takes_no_grade_away(before, tmp_path,
     assert grade(tmp_path / "class", tmp_path / "out")[0] == before
 
 
+def test_a_blank_resubmission_is_held_back_and_is_no_zero(before, tmp_path, grade, solution):
+    (tmp_path / "late").mkdir()
+    blank = solution.parents[2] / "assignments/01-attention/01-attention.ipynb"
+    shutil.copy(blank, tmp_path / "late/ada_1010_200_work.ipynb")
+    rows, reported = grade(tmp_path / "late", tmp_path / "out")
+    assert rows["ada (1010)"]["score"] == ""
+    assert "To review: ada (1010): No exercise was attempted" in reported
+
+
 def test_neither_an_empty_folder_nor_the_graders_own_copy_is_new_work(tmp_path, work, grade):
     out = tmp_path / "out"
     work().set("explain-leak", "See <b>this</b>.").save(tmp_path / "class/ada/work.ipynb")

@@ -236,6 +236,16 @@ def test_a_folder_may_have_a_full_name_in_either_order(tmp_path, rows, name, agr
     assert any("Zoë" in cell for cell in upload[-1]) == agrees
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_teams_time_is_that_of_its_last_member(tmp_path, order):
+    header = ["Identifier", "Full name", "Group", "Grade", "Last modified (submission)"]
+    times = ["Monday, 1 March 2027, 9:00 AM", "Friday, 5 March 2027, 9:00 AM", "-"]
+    members = [[f"Participant {n}", f"Member {n}", "Team A", "", x] for n, x in enumerate(times)]
+    (tmp_path / "sheet.csv").write_bytes(saved([header, *members[::order]]))
+    sheet = read_sheet(tmp_path / "sheet.csv", "01-attention", None)
+    assert sheet.time_of(student("Team A", "12")) == times[1]
+
+
 def test_a_folder_is_not_matched_to_the_only_student_of_a_section(tmp_path):
     _, notes = filled(tmp_path, saved(CANVAS[:4]), {Student("A"): final(80)})
     assert "nothing filled in" in notes

@@ -6,13 +6,35 @@ from pathlib import Path
 
 from course_lib.grading.handback.grades_csv import write_csv
 from course_lib.grading.intake.sheet import NUMBER, Row, Sheet
-from course_lib.grading.scoring.totals import Grade
+from course_lib.grading.scoring.totals import Grade, Total
 from course_lib.grading.store.student import Student
+from course_lib.grading.store.workspace import Workspace
 from course_lib.grading.wording import number
+from course_lib.notices import option
 
+UPLOADS = {"canvas": "canvas-upload.csv", "moodle": "moodle-upload.csv"}
 OUR_COMMENT = "Automatic grading: "
 
 Dates = dict[str, list[str]]  # by Moodle's id: the latest grade, and when it became final
+
+
+def replace_uploads(
+    totals: list[Total], sheet: Sheet | None, workspace: Workspace, out: Path
+) -> list[str]:
+    """An upload that this run does not write would hold old grades, or another assignment's."""
+    notes = []
+    for platform, name in UPLOADS.items():
+        if sheet and sheet.platform == platform:
+            grades = {total.record.student: total.grade for total in totals}
+            dates = workspace.state().get("dates", {})
+            notes += write_upload(sheet, grades, out / name, dates)
+            workspace.update_state(dates=dates)
+        elif (out / name).exists():
+            (out / name).unlink()
+            notes.append(
+                f"{name} was out of date, and is deleted. {option('sheet')} makes a new one."
+            )
+    return notes
 
 
 def write_upload(sheet: Sheet, grades: dict[Student, Grade], path: Path, dates: Dates) -> list[str]:

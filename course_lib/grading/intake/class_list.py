@@ -100,8 +100,8 @@ def _require_this_assignment(
     losing = [x for id, x in unsound.items() if id in records and records[id].verdicts]
     if len(foreign) > sound or (len(losing) > 1 and not sound):
         raise CourseError(
-            f"{source} is not for {key.assignment}, so nobody was graded: {len(unsound)} of its "
-            f"{len(downloaded)} submissions cannot be. {(foreign or losing)[0].problem[:300]}"
+            f"{source} is not for {key.assignment}, so nobody was graded. Only {sound} of its "
+            f"{len(downloaded)} submissions could be: {(foreign or losing)[0].problem[:300]}"
         )
 
 

@@ -11,7 +11,7 @@ def comparable(text: str) -> str:
 
 def in_any_order(name: str) -> str:
     """The same for "Müller, Zoë", "Zoë Müller" and zoe_muller."""
-    return " ".join(sorted(next(_spellings(name))))
+    return "+".join(sorted(next(_spellings(name))))
 
 
 def is_same_person(in_file: str, in_sheet: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from string import digits
@@ -17,6 +18,7 @@ from course_lib.grading.intake.name_matching import (
     is_same_person,
 )
 from course_lib.grading.intake.saved_csv import read_table
+from course_lib.grading.intake.times import time_or_none
 from course_lib.grading.store.student import Student
 from course_lib.notices import option
 
@@ -54,8 +56,8 @@ class Sheet:
     def ids_of(self, student: Student) -> list[str]:
         """The rows that take this submission's grade: one student's, or those of a team."""
         if student.platform == "plain":  # a folder's name may be a login, an address or a name
-            found = self._by_cell.get(comparable(student.name))
-            found = found or self._by_name.get(in_any_order(student.name), [])
+            ids = self._ids_by_label
+            found = ids.get(comparable(student.name)) or ids.get(in_any_order(student.name), [])
             return found if len(found) == 1 else []
         if student.platform != self.platform:
             return []
@@ -77,8 +79,9 @@ class Sheet:
         """When Moodle says that the work was handed in. It writes a dash if nothing was."""
         if (column := self.moodle.handed_in) is None:
             return ""
-        times = (self.students[id][column] for id in self.ids_of(student))
-        return next((time for time in times if time not in ("", "-")), "")
+        times = {self.students[id][column] for id in self.ids_of(student)} - {"", "-"}
+        # A team's work is in once its last member's is. A time that cannot be read may be that.
+        return max(sorted(times), key=lambda x: time_or_none(listed=x) or datetime.max, default="")
 
     def has_own_deadline(self, student: Student) -> bool:
         """Moodle shows the date of an extension, or of an override, before the grade."""
@@ -116,19 +119,12 @@ class Sheet:
         return MoodleColumns(dates[0], dates[-1], comment if comment < len(self.header) else None)
 
     @cached_property
-    def _by_cell(self) -> dict[str, list[str]]:
-        """Canvas's last such column is the section, which names nobody."""
+    def _ids_by_label(self) -> dict[str, list[str]]:
+        """By each cell that says who a student is. Canvas's last is the section, which does not."""
         columns, ids = self.id_columns - (self.platform == "canvas"), defaultdict(list)
         for id, row in self.students.items():
-            for cell in set(map(comparable, row[:columns])):
-                ids[cell].append(id)
-        return ids
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        ids = defaultdict(list)
-        for id, row in self.students.items():
-            ids[in_any_order(self.name_in(row))].append(id)
+            for label in {*map(comparable, row[:columns]), in_any_order(self.name_in(row))} - {""}:
+                ids[label].append(id)
         return ids
 
     @cached_property

@@ -26,6 +26,7 @@ from course_lib.grading.store.settings import Settings
 from course_lib.grading.store.student import Student
 from course_lib.grading.wording import listed, number, reason_for
 
+WRONG_COPY = "No exercise was attempted, so this may be the wrong copy."
 REPLACES = "This replaces different work that was graded before."
 
 
@@ -55,6 +56,8 @@ class Marker:
             plan = make_plan(submission.notebook, list(self.key.tests))
             if not plan.defined:
                 raise CourseError("This notebook defines none of the assignment's functions.")
+            if not plan.attempted and self._replaces_work(submission) and not submission.is_mended:
+                raise CourseError(f"{WRONG_COPY} As it is, the code earns 0 points.")
             return Job(submission, plan)
         return None
 
@@ -121,7 +124,7 @@ class Marker:
             record = Record(student, "needs review", [reason_for(error)], arrival=arrival)
             if earlier := self.workspace.read_record(student):
                 record.written = earlier.written
-            if arrival.replaced and self.workspace.autograded(student).exists():
+            if self._replaces_work(submission):
                 record.notes.append(REPLACES)
             self.workspace.write_record(record)
 
@@ -149,6 +152,10 @@ class Marker:
         described = json.dumps([submission.student, cells, clues, self.limits])
         return hashlib.sha256(described.encode()).hexdigest()
 
+    def _replaces_work(self, submission: Submission) -> bool:
+        was_graded = self.workspace.autograded(submission.student).exists()
+        return was_graded and bool(submission.arrival.replaced)
+
     def _has_graded(self, record: Record, submission: Submission) -> bool:
         """Whether these very checks have graded this very notebook."""
         return (
@@ -162,7 +169,7 @@ class Marker:
 def _remarks(results: list[Result], runs: Runs, notebook: Notebook) -> list[str]:
     """The zeros that a student is likely to ask about."""
     if all(each.status == "not attempted" for each in results):
-        return ["No exercise was attempted, so this may be the wrong copy."]
+        return [WRONG_COPY]
     remarks = [
         f"{each.name} calls a ready-made version, and scores 0."
         if each.status == "refused"

@@ -1,6 +1,5 @@
 """The settings of a run. Those that affect grades are remembered until they are given again."""
 
-import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
-from course_lib.files import reading, require_format, write_atomically, write_json
+from course_lib.files import reading, write_atomically
 from course_lib.grading.store.workspace import Workspace
 from course_lib.notices import option
 
-FORMAT_VERSION = 1
 OPTIONS, SHEET = "options.json", "sheet.csv"  # among the assignment's records
 STORED = ("written", "due", "late_penalty", "timeout", "memory", "sheet", "column")
 REMEMBERED = (*STORED, "days_late")  # the days are kept with the work that they were given for
@@ -63,7 +61,7 @@ def remember(workspace: Workspace, settings: Settings) -> None:
         write_atomically(copy, settings.sheet.read_bytes())
     content = {name: getattr(settings, name) for name in STORED}
     content |= {"due": settings.due and settings.due.isoformat(), "sheet": settings.sheet and SHEET}
-    write_json(workspace.records / OPTIONS, {"format_version": FORMAT_VERSION, **content})
+    workspace.update_state(OPTIONS, **content)
     if not settings.sheet:
         copy.unlink(missing_ok=True)
 
@@ -88,12 +86,10 @@ def describe(settings: Settings, days_late: Mapping[str, int | None]) -> str:
 
 
 def _stored(workspace: Workspace) -> dict[str, Any]:
-    path = workspace.records / OPTIONS
-    if not path.exists():  # an earlier release kept only this, and the due date in the gradebook
+    content = workspace.state(OPTIONS)
+    if not content:  # an earlier release kept only this, and the due date in the gradebook
         return {"late_penalty": workspace.state().get("late_percent")}
-    with reading(path):
-        content = json.loads(path.read_bytes())
-        require_format(path, content, FORMAT_VERSION)
+    with reading(workspace.records / OPTIONS):
         return {name: content[name] for name in STORED} | {
             "due": content["due"] and datetime.fromisoformat(content["due"]),
             "sheet": content["sheet"] and workspace.records / SHEET,

@@ -99,9 +99,9 @@ class Workspace:
                 else:
                     path.with_name(name).unlink(missing_ok=True)
 
-    def state(self) -> dict[str, Any]:
+    def state(self, name: str = "settings.json") -> dict[str, Any]:
         """What an earlier run on this assignment has left for the next."""
-        path = self.records / "settings.json"
+        path = self.records / name
         if not path.exists():
             return {}
         with reading(path):
@@ -109,9 +109,9 @@ class Workspace:
             require_format(path, content, FORMAT_VERSION)
             return content
 
-    def update_state(self, **changes: Any) -> None:
-        content = self.state() | changes | {"format_version": FORMAT_VERSION}
-        write_json(self.records / "settings.json", content)
+    def update_state(self, name: str = "settings.json", **changes: Any) -> None:
+        content = self.state(name) | changes | {"format_version": FORMAT_VERSION}
+        write_json(self.records / name, content)
 
     def _add_guards(self) -> None:
         """Append in place, which keeps the instructor's lines and the file's permissions."""
