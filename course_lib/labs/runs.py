@@ -29,7 +29,8 @@ def folder_name(name: str, choices: object) -> str:
 
 def in_its_own_folder(name: str, first: Path, train_in: Callable[[Path], Result]) -> Result:
     """Of FOLDER, FOLDER-2 and so on, train in the one that holds this very run, or a new one."""
-    saved = sorted(file.parent for file in first.parent.glob(f"{first.name}*/{HISTORY}"))
+    earlier = [first, *sorted(first.parent.glob(f"{first.name}-*"))]
+    saved = [folder for folder in earlier if (folder / HISTORY).exists()]
     numbered = chain([first], (first.with_name(f"{first.name}-{number}") for number in count(2)))
     folders = chain(saved, (folder for folder in numbered if folder not in saved))
     try:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import random
 import sys
-from collections.abc import Iterable, Iterator, MappingView
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, ValuesView
 from contextlib import suppress
 from dis import get_instructions
 from functools import cached_property
@@ -51,7 +51,7 @@ def fingerprint(value: Any, ignoring: Iterable[object] = ()) -> str:
 def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, CodeType | FunctionType | ModuleType | type):
         return _parts_of_code(value)
-    if isinstance(value, list | tuple | set | frozenset | MappingView):
+    if isinstance(value, list | tuple | set | frozenset | KeysView | ValuesView | ItemsView):
         return value
     if isinstance(value, dict | MappingProxyType):
         return value.items()

@@ -99,7 +99,7 @@ class Run:
             results = task.results and task.results(None if finished else state.position.step)
             save_run(folder, state.history, checkpoint, results or {}, replacing)
 
-        self.processes.on_leader(lambda: self.folder and write(self.folder))
+        self.processes.on_leader(lambda: write(self.folder) if self.folder else None)
 
     def stop(self, task: Task[Any], state: State) -> NoReturn:
         # With no folder, a model that the caller doesn't hold would be lost.
