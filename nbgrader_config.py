@@ -8,6 +8,9 @@ c.CourseDirectory.release_directory = "assignments"
 # assignments/ is committed. Without this nbgrader would skip it, and leave the gradebook empty.
 c.GenerateAssignment.force = True
 
+# Points and numbers follow an edit of the solution, as they do in `course assign`.
+c.GenerateAssignment.preprocessors.prepend(["course_lib.grading.authoring.derivation.Derive"])
+
 # Seconds for each cell. The default of 30 is too few for importing torch on a busy machine.
 c.Execute.timeout = 120
 

@@ -72,7 +72,7 @@ def trials(assignment: str) -> list[Trial]:
     found, answer = [], ""
     for cell in cells[: [cell["id"] for cell in cells].index("find-the-bug")]:
         source = "".join(cell["source"])
-        if cell["id"].startswith("check-"):
+        if "HiddenTest(" in source:
             _, definition, _ = ast.parse(source).body
             exec(ast.unparse(definition), namespace)
             test = namespace["hidden_test"]()

@@ -45,6 +45,7 @@ parts:
         sections:
           - glob: book/trainers-guide/labs/*
       - file: book/trainers-guide/figures
+      - file: book/trainers-guide/tailoring
       - file: book/trainers-guide/grading
   - caption: Look it up
     chapters:

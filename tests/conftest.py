@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -110,6 +111,17 @@ def small_recipe():
         consistency=1.0,
         both_directions=0.5,
     )
+
+
+@pytest.fixture(scope="session")
+def shipped(tmp_path_factory, pytestconfig):
+    """A course whose notebooks are as they were released, however an instructor tailors theirs."""
+    root = tmp_path_factory.mktemp("shipped")
+    shutil.copy(pytestconfig.rootpath / "nbgrader_config.py", root)
+    for sample in sorted(pytestconfig.rootpath.glob("solutions/tests/formats/assignments-*.zip")):
+        with zipfile.ZipFile(sample) as archive:
+            archive.extractall(root)
+    return root
 
 
 @pytest.fixture(scope="session")

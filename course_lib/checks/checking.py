@@ -1,5 +1,6 @@
 """Join the three stages of a check in one process."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
@@ -12,17 +13,22 @@ from course_lib.checks.engine.probe import probe
 from course_lib.checks.engine.result import Result
 from course_lib.checks.engine.source import helpers_of
 from course_lib.checks.exercises import exercises_before, find_exercise
+from course_lib.errors import CourseError
 
 PUBLIC_SEED = 0
 
 
-def check(name: str, answer: object) -> Result:
+def check(name: str, answer: object, *, points: float | None = None) -> Result:
     """Try `answer`, the function or class itself, on the public cases of the exercise `name`.
 
-    A wrong answer never raises: the result says what went wrong.
+    A wrong answer never raises: the result says what went wrong. `points` is what the exercise is
+    worth, and its parts share them.
     """
     exercise = find_exercise(name)
-    return check_cases(exercise, answer, drawn_cases(exercise, PUBLIC_SEED))
+    if points is not None and not (isinstance(points, int | float) and 0 <= points < math.inf):
+        raise CourseError(f"points must be a number, 0 or more, and not {points!r}.")
+    result = check_cases(exercise, answer, drawn_cases(exercise, PUBLIC_SEED))
+    return result if points is None else result.out_of(points)
 
 
 def check_cases(

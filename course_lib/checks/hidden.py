@@ -18,12 +18,13 @@ class HiddenTest:
         self.hidden_cases = [*drawn_cases(self.exercise, seed), *extra]
         self.cases = [*self.public_cases, *self.hidden_cases]
 
-    def points(self, answer: object) -> float:
+    def points(self, answer: object, *, out_of: float | None = None) -> float:
         """Print the verdict without any case's numbers, and return the points.
 
         End a test cell with this call: nbgrader reads a plain float as partial credit, and almost
         anything else as full marks.
         """
         result = check_cases(self.exercise, answer, self.cases, reveal=False)
+        result = result if out_of is None else result.out_of(out_of)
         print(result.message)
         return float(result.points)

@@ -12,6 +12,7 @@ import click
 from course_lib.errors import CourseError
 
 if TYPE_CHECKING:
+    from course_lib.checks.notebooks.runner import Report
     from course_lib.checks.notebooks.session import StartSession
 
 STUDENTS_FOLDERS = {"submitted", "autograded", "mended"}  # in an nbgrader course
@@ -53,15 +54,25 @@ def check(notebook: Path, timeout: int, confined: bool | None) -> None:
         if each.status not in ("passed", "not attempted"):
             click.echo(f"{_printable(each.message)}\n")
 
-    earned = sum(each.points for each in report.results)
-    possible = sum(each.max_points for each in report.results)
-    width = max(len(each.name) for each in report.results)
-    click.echo(f"{report.assignment:<{width}}   points  status")
-    for each in report.results:
-        click.echo(f"{each.name:<{width}}  {each.points:>2} / {each.max_points:>2}  {each.status}")
-    click.echo(f"{'total':<{width}}  {earned:>2} / {possible:>2}")
+    click.echo(_printable(_table(report)))
     click.echo("\nGrading adds hidden cases, and marks for the written answers.")
-    sys.exit(0 if earned == possible else 1)
+    for name, points in report.unchecked.items():
+        click.echo(
+            f"It also adds {_printable(name)}, worth {points:g}, whose test is wholly hidden or "
+            "was deleted from this copy."
+        )
+    sys.exit(0 if all(report.results) else 1)
+
+
+def _table(report: "Report") -> str:
+    rows = [(x.name, x.points, x.max_points, str(x.status)) for x in report.results]
+    rows.append(("total", sum(row[1] for row in rows), sum(row[2] for row in rows), ""))
+    width = max(len(report.assignment), *(len(row[0]) for row in rows))
+    digits = max(2, *(len(f"{number:g}") for row in rows for number in row[1:3]))
+    lines = [f"{report.assignment:<{width}}  {'points':>{2 * digits + 3}}  status"]
+    for name, earned, most, status in rows:
+        lines.append(f"{name:<{width}}  {earned:>{digits}g} / {most:>{digits}g}  {status}".rstrip())
+    return "\n".join(lines)
 
 
 @contextmanager

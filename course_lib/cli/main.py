@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from course_lib.cli.assign import assign
 from course_lib.cli.check import check
 from course_lib.cli.corpus import corpus
 from course_lib.cli.evaluate import evaluate
@@ -34,7 +35,8 @@ class _Course(click.Group):
 
 
 @click.group(
-    cls=_Course, commands=[train, translate, evaluate, corpus, self_test, check, grade, demo_class]
+    cls=_Course,
+    commands=[train, translate, evaluate, corpus, self_test, assign, check, grade, demo_class],
 )
 @click.version_option(package_name="build-the-transformer")
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.answer_key import HIDDEN_TESTS, find_solution
+from course_lib.grading.answer_key import find_solution, read_answer_key, visible
 from course_lib.grading.handback.grades_csv import write_csv
 from course_lib.grading.scoring.written_answers import PLACEHOLDER
 
@@ -58,7 +58,7 @@ def make_demonstration(
     folder: Path, *, students: int = 24, platform: str = "canvas", solution: str = ASSIGNMENT
 ) -> None:
     """Write submissions.zip and gradebook.csv, as that platform would give them."""
-    cells = json.loads(find_solution(solution).read_bytes())
+    cells = json.loads(read_answer_key(find_solution(solution)).content)
     if any((folder / name).exists() for name in ("submissions.zip", "gradebook.csv")):
         raise CourseError(f"{folder} already holds a class. Give a new folder.")
     content = io.BytesIO()
@@ -74,7 +74,7 @@ def invent_notebook(solution: dict[str, Any], number: int, mishap: str | None) -
     chance = random.Random(number)
     cells: Cells = {cell["id"]: deepcopy(cell) for cell in solution["cells"]}
     for name, cell in cells.items():
-        source = "".join(cell["source"]).partition(f"\n{HIDDEN_TESTS}")[0]
+        source = visible("".join(cell["source"]))
         for share, body in SLIPS.get(name.removeprefix("answer-"), []):
             if chance.random() < share:
                 source = re.sub(r"(?s)### BEGIN SOLUTION.*", body, source)
@@ -83,17 +83,17 @@ def invent_notebook(solution: dict[str, Any], number: int, mishap: str | None) -
         cell["source"] = re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", source)
 
     ordered = list(cells.values())
+    exercises = [name for name in SLIPS if f"answer-{name}" in cells]  # some may have been dropped
+    first, third, sixth = (exercises[place % len(exercises)] for place in (0, 2, 5))
     if mishap == "duplicated cell":
-        copy = cells["answer-softmax"] | {"id": "copy"}
-        ordered.insert(list(cells).index("answer-softmax"), copy)
+        copy = cells[f"answer-{first}"] | {"id": "copy"}
+        ordered.insert(list(cells).index(f"answer-{first}"), copy)
     elif mishap == "no metadata":
         ordered = [cell | {"metadata": {}} for cell in ordered]
     elif mishap == "deleted test":
-        ordered.remove(cells["check-causal_mask"])
+        ordered.remove(cells[f"check-{third}"])
     elif mishap == "crash":
-        cells["answer-packed_mask"]["source"] = (
-            "def packed_mask(*_):\n    __import__('os')._exit(1)"
-        )
+        cells[f"answer-{sixth}"]["source"] = f"def {sixth}(*_):\n    __import__('os')._exit(1)"
     text = json.dumps(solution | {"cells": ordered}, indent=1).encode()
     return text[: len(text) // 2] if mishap == "truncated" else text
 

@@ -1,6 +1,5 @@
 """The hidden tests, on the sample answers that the public checks are tested with."""
 
-import json
 import pickle
 import runpy
 from functools import cache
@@ -9,8 +8,19 @@ from pathlib import Path
 import pytest
 
 from course_lib.checks.exercises import ASSIGNMENTS
+from course_lib.grading.answer_key import read_answer_key
 
 ROOT = Path(__file__).parents[2]
+
+
+def solution_of(assignment):
+    return ROOT / f"solutions/{assignment}/{assignment}.ipynb"
+
+
+@cache
+def hidden_tests(assignment):
+    return read_answer_key(solution_of(assignment)).tests
+
 
 each_exercise = pytest.mark.parametrize(
     ("assignment", "exercise"),
@@ -18,6 +28,7 @@ each_exercise = pytest.mark.parametrize(
         pytest.param(assignment, exercise, id=f"{assignment}-{exercise.name}")
         for assignment, group in ASSIGNMENTS.items()
         for exercise in group
+        if f'"check-{exercise.name}"' in solution_of(assignment).read_text("utf-8")  # still set
     ],
 )
 
@@ -34,11 +45,7 @@ def test_a_right_answer_in_any_style_earns_every_point(assignment, exercise):
     samples = [each for each in all_samples(assignment) if each.exercise == exercise.name]
     right = [each.answer for each in samples if each.verdict == "passed"]
     assert len(right) >= (1 if "counterexample" in exercise.name else 2)
-    cells = json.loads((ROOT / f"solutions/{assignment}/{assignment}.ipynb").read_bytes())["cells"]
-    [source] = ["".join(cell["source"]) for cell in cells if cell["id"] == f"check-{exercise.name}"]
-    namespace = {"check": lambda *_: None, exercise.name: right[0]}
-    exec(source, namespace)
-    test = namespace["hidden_test"]()
+    test = hidden_tests(assignment)[exercise.name]
     assert test.exercise is exercise
     pickle.dumps([case.arguments for case in test.cases])  # grading sends them to another process
     for answer in right:

@@ -1,11 +1,10 @@
 """Every assignment, through stock nbgrader, in a copy of the course."""
 
 import ast
-import importlib
-import inspect
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -15,8 +14,11 @@ from pathlib import Path
 import pytest
 from nbgrader.api import Gradebook
 
+from course_lib.checks.engine.sections import TITLES, where_to_read
 from course_lib.checks.exercises import ASSIGNMENTS
-from course_lib.checks.notebooks.reading import FORMAT
+from course_lib.checks.notebooks.outline import read_outline
+from course_lib.checks.notebooks.reading import read_notebook
+from course_lib.grading.answer_key import read_answer_key
 
 ROOT = Path(__file__).parents[2]
 REGION = re.compile(r"### BEGIN (SOLUTION|HIDDEN TESTS)\n(.*?)### END \1", re.DOTALL)
@@ -30,7 +32,11 @@ def path_of(folder, name, root=ROOT):
 
 
 def read(path):
-    notebook = json.loads(path.read_bytes())
+    return read_json(path.read_bytes())
+
+
+def read_json(content):
+    notebook = json.loads(content)
     for cell in notebook["cells"]:
         cell["source"] = "".join(cell["source"])
     return notebook
@@ -39,6 +45,16 @@ def read(path):
 def graded_cells(name):
     cells = read(path_of("solutions", name))["cells"]
     return [cell for cell in cells if cell["metadata"].get("nbgrader", {}).get("grade")]
+
+
+def is_as_it_came(name):
+    points = {cell["id"]: cell["metadata"]["nbgrader"]["points"] for cell in graded_cells(name)}
+    shares = {f"check-{exercise.name}": exercise.points for exercise in ASSIGNMENTS[name]}
+    return shares.items() <= points.items() and sum(points.values()) == 100
+
+
+# The course's own style does not bind an assignment that an instructor has tailored.
+each_untailored = pytest.mark.parametrize("name", list(filter(is_as_it_came, ASSIGNMENTS)))
 
 
 def nbgrader(root, *arguments):
@@ -64,7 +80,7 @@ def root(tmp_path_factory):
 
 @each_assignment
 def test_the_release_is_up_to_date(name, root):
-    advice = f"Run: nbgrader generate_assignment {name} --no-db"
+    advice = f"Run: course assign {name}"
     assert read(path_of("assignments", name)) == read(path_of("assignments", name, root)), advice
 
 
@@ -86,16 +102,18 @@ def test_the_solution_earns_every_automatic_point_and_the_blank_release_none(nam
         path.write_text(json.dumps(notebook))
     nbgrader(root, "autograde", name, "--AutogradeGuard.unconfined=True")
 
+    key = read_answer_key(path_of("solutions", name))
     with Gradebook(f"sqlite:///{root}/gradebook.db") as gradebook:
-        automatic = sum(exercise.points for exercise in ASSIGNMENTS[name])
-        assert gradebook.find_submission(name, "solved").score == automatic
+        automatic = sum(key.points[cell] for cell in key.test_cells.values())
+        assert gradebook.find_submission(name, "solved").score == pytest.approx(automatic)
         assert gradebook.find_submission(name, "blank").score == 0
     for student, verdict in {"solved": ": passed", "blank": ": not attempted"}.items():
         cells = read(path_of(f"autograded/{student}", name, root))["cells"]
         outputs = [output for cell in cells for output in cell.get("outputs", [])]
         printed = "".join("".join(output.get("text", "")) for output in outputs)
-        assert printed.count(verdict) == len(ASSIGNMENTS[name])  # every hidden test really ran
-        assert [output for output in outputs if output["output_type"] == "error"] == []
+        assert printed.count(verdict) == len(key.tests)  # every hidden test really ran
+        errors = [output for output in outputs if output["output_type"] == "error"]
+        assert errors == [] or (student == "blank" and key.asserts)
 
 
 def test_the_folders_hold_one_notebook_for_each_assignment_and_nothing_else():
@@ -109,20 +127,20 @@ def test_the_folders_hold_one_notebook_for_each_assignment_and_nothing_else():
 def test_the_release_holds_no_answer_and_no_hidden_test(name):
     release = {cell["id"]: cell["source"] for cell in read(path_of("assignments", name))["cells"]}
     assert not re.search("BEGIN|HiddenTest|Model answer", "".join(release.values()))
-    for exercise in ASSIGNMENTS[name]:
-        answer = ast.parse(release[f"answer-{exercise.name}"])
+    for exercise in read_answer_key(path_of("solutions", name)).tests:
+        answer = ast.parse(release[f"answer-{exercise}"])
         functions = [node for node in ast.walk(answer) if isinstance(node, ast.FunctionDef)]
         assert functions
         for function in functions:
             body = function.body[1:] if ast.get_docstring(function) else function.body
             lines = [ast.unparse(line) for line in body]
             assert lines in (STUB, ["super().__init__()", *STUB]), function.name
-        assert release[f"check-{exercise.name}"] == f'check("{exercise.name}", {exercise.name})'
+        assert re.fullmatch(r"check\(.*\)", release[f"check-{exercise}"])
     for cell in graded_cells(name):
-        assert cell["cell_type"] == "code" or release[cell["id"]] == "YOUR ANSWER HERE"
+        assert cell["cell_type"] == "code" or "YOUR ANSWER HERE" in release[cell["id"]]
 
 
-@each_assignment
+@each_untailored
 def test_extend_tasks_are_worth_enough_and_their_answers_are_not_published(name):
     cells = read(path_of("solutions", name))["cells"]
     ids = [cell["id"] for cell in cells]
@@ -142,53 +160,16 @@ def test_extend_tasks_are_worth_enough_and_their_answers_are_not_published(name)
 
 
 @each_assignment
-def test_points_agree_between_the_checker_the_gradebook_and_the_text(name):
-    cells = {cell["id"]: cell for cell in read(path_of("solutions", name))["cells"]}
-    points = {cell["id"]: cell["metadata"]["nbgrader"]["points"] for cell in graded_cells(name)}
-    automatic = {f"check-{exercise.name}": exercise.points for exercise in ASSIGNMENTS[name]}
-    assert {key: value for key, value in points.items() if key.startswith("check-")} == automatic
-    assert sum(points.values()) == 100 and sum(automatic.values()) >= 85
-    for key, value in points.items():
-        assert cells[key]["metadata"]["nbgrader"]["grade_id"] == key
-        assert f"*{value} points." in cells[f"task-{key.removeprefix('check-')}"]["source"]
-
-
-@each_assignment
 def test_the_solution_is_stored_clean_and_starts_with_the_install_cell(name):
     notebook = read(path_of("solutions", name))
     code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
-    assert notebook["metadata"]["course"] == {"assignment": name, "format": FORMAT}
+    assert notebook["metadata"]["course"]["assignment"] == name
     assert not any(cell["outputs"] or cell["execution_count"] for cell in code)
     install = (ROOT / "book/_ext/install_cell.py").read_text(encoding="utf-8")
     assert code[0]["source"] == install.strip()
 
 
-@each_assignment
-def test_students_see_the_suspects_that_the_checks_run(name):
-    """A suspect's cell is called "suspect-NAME", after the function or class that it defines."""
-    package = f"course_lib.checks.exercises.{name[3:].replace('-', '_')}"
-    module = importlib.import_module(f"{package}.counterexamples")
-    cells = read(path_of("solutions", name))["cells"]
-    suspects = [cell for cell in cells if cell["id"].startswith("suspect-")]
-    assert suspects
-    for cell in suspects:
-        suspect = cell["id"].removeprefix("suspect-")
-        sources = [cell["source"], inspect.getsource(getattr(module, suspect))]
-        shown, run = (without_annotations(source, suspect) for source in sources)
-        assert shown == run
-
-
-def without_annotations(source, name):
-    [definition] = [node for node in ast.parse(source).body if getattr(node, "name", "") == name]
-    for node in list(ast.walk(definition)):
-        if isinstance(node, ast.FunctionDef):
-            node.returns = None
-        elif isinstance(node, ast.arg):
-            node.annotation = None
-    return re.sub(r": [\w\[\], |]+ = ", " = ", ast.unparse(definition))
-
-
-@each_assignment
+@each_untailored
 def test_it_has_every_part_and_every_exercise_has_a_hint(name):
     cells = {cell["id"]: cell["source"] for cell in read(path_of("solutions", name))["cells"]}
     parts = ["rebuild", "extend", "find-the-bug", "explain", "see-it-work", "submit"]
@@ -199,3 +180,23 @@ def test_it_has_every_part_and_every_exercise_has_a_hint(name):
     rubrics = [source for key, source in cells.items() if key.startswith("explain-")]
     assert 1 <= len(rubrics) <= 2
     assert all("**Model answer.**" in each and "| Points |" in each for each in rubrics)
+
+
+@each_assignment
+def test_the_command_has_been_run_since_the_solution_or_a_suspect_changed(name):
+    path = path_of("solutions", name)
+    assert read(path) == read_json(read_answer_key(path).content), f"Run: course assign {name}"
+
+
+@each_assignment
+def test_the_students_copy_states_the_points_that_the_grader_gives(name):
+    key = read_answer_key(path_of("solutions", name))
+    stated = read_outline(read_notebook(path_of("assignments", name))).points
+    assert stated == {test: key.points[cell] for test, cell in key.test_cells.items()}
+
+
+def test_the_library_has_the_titles_of_the_books_sections(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "book")
+    in_the_book = runpy.run_path(str(ROOT / "book/copy_section_titles.py"))["section_titles"]()
+    assert json.loads(TITLES.read_bytes()) == in_the_book, "Run: python book/copy_section_titles.py"
+    assert where_to_read("attention-masks") == "See “Masks” in chapter 1."

@@ -196,12 +196,12 @@ def test_a_students_copy_that_is_older_than_its_solution_is_refused(tmp_path):
     require_current_releases(tmp_path)
     solution = tmp_path / "solutions/01-attention/01-attention.ipynb"
     solution.write_bytes(solution.read_bytes().replace(b"# Assignment 1", b"# Week 1"))
-    with pytest.raises(CourseError, match="generate_assignment 01-attention"):
+    with pytest.raises(CourseError, match="course assign 01-attention"):
         require_current_releases(tmp_path)
 
 
-def secret(start_of_id):
-    cells = nbformat.read(SOLUTIONS / "01-attention/01-attention.ipynb", as_version=4).cells
+def secret(solutions, start_of_id):
+    cells = nbformat.read(solutions / "01-attention/01-attention.ipynb", as_version=4).cells
     source = next(cell.source for cell in cells if cell.id.startswith(start_of_id))
     return re.sub(r"### (BEGIN|END) .*", "", source)
 
@@ -224,9 +224,10 @@ DISGUISES = {
 
 @pytest.mark.parametrize("name", DISGUISES)
 @pytest.mark.parametrize("cell", ["answer-attend_to_chunk", "check-attend_to_chunk", "explain-"])
-def test_scan_finds_an_answer_a_hidden_test_or_a_rubric_in_any_kind_of_file(cell, name):
+def test_scan_finds_an_answer_a_hidden_test_or_a_rubric_in_any_kind_of_file(cell, name, shipped):
+    solutions = shipped / "solutions"
     with pytest.raises(CourseError, match=f"{name}.* material from solutions/01-attention/"):
-        refuse_leaks({name: DISGUISES[name](secret(cell))}, SOLUTIONS, [])
+        refuse_leaks({name: DISGUISES[name](secret(solutions, cell))}, solutions, [])
 
 
 def test_scan_finds_one_paragraph_of_a_labs_answers(tmp_path):

@@ -214,8 +214,8 @@ def test_only_an_inherited_failure_points_to_the_earlier_exercise(scale, scores,
     assert ("Mend `attention_scores` first" in result.message) == (mistake is None)
 
 
-def test_a_right_search_is_not_blamed_for_a_wrong_penalty(pytestconfig):
-    solution = read_notebook(pytestconfig.rootpath / "solutions/10-decoding/10-decoding.ipynb")
+def test_a_right_search_is_not_blamed_for_a_wrong_penalty(shipped):
+    solution = read_notebook(shipped / "solutions/10-decoding/10-decoding.ipynb")
     cells = [x.source for x in solution.cells if (x.grade_id or "").startswith("answer-")]
     wrong = "def length_penalty(length, alpha):\n    return length**alpha"
     result = check("beam_search", notebook("\n".join([*cells, wrong]))["beam_search"])

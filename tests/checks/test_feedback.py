@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import re
 import sys
 import warnings
 from dataclasses import replace
@@ -196,12 +195,6 @@ def test_every_diagnosis_cites_a_section_and_has_one_name(name):
     mistakes = EXERCISES[name].mistakes
     assert {mistake.section for mistake in mistakes} <= set(SECTIONS)
     assert len({mistake.name for mistake in mistakes}) == len(mistakes)
-
-
-def test_the_sections_are_those_of_the_book(pytestconfig):
-    for label, (chapter, title) in SECTIONS.items():
-        page = pytestconfig.rootpath / f"book/chapters/{chapter}.md"
-        assert re.search(rf"\({label}\)=\n#+ {re.escape(title)}\n", page.read_text("utf-8"))
 
 
 def test_no_two_exercises_share_a_name():

@@ -72,7 +72,7 @@ def test_encodings_line_ends_and_missing_metadata_make_no_difference(encoding):
         (b'{"cells": [{"cell_type": "code", "source": 3}]}', "does not hold a notebook's cells"),
         (notebook(CHECK).replace("code", "Code").encode(), "does not hold a notebook's cells"),
         (notebook("x = 1").encode(), "Cannot tell which assignment"),
-        (notebook(CHECK, format=2).encode(), "another version"),
+        (notebook(CHECK, format=3).encode(), "another version"),
         (notebook(CHECK, assignment=["99"]).encode(), "another version"),
     ],
     ids=range(10),
@@ -176,8 +176,8 @@ def test_a_process_that_dies_as_it_starts_gets_a_plain_error():
         run_steps(["softmax"], {"softmax": b""}, lambda: nullcontext(Session(ours, ours.close)), 1)
 
 
-def test_the_command_passes_a_solution_saved_on_windows(tmp_path, pytestconfig):
-    solution = pytestconfig.rootpath / "solutions/01-attention/01-attention.ipynb"
+def test_the_command_passes_a_solution_saved_on_windows(tmp_path, shipped):
+    solution = shipped / "solutions/01-attention/01-attention.ipynb"
     cells = json.loads(solution.read_bytes())["cells"]
     sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     saved = notebook(*(f"!echo hello\n{source}".replace("\n", "\r\n") for source in sources))
@@ -187,11 +187,11 @@ def test_the_command_passes_a_solution_saved_on_windows(tmp_path, pytestconfig):
     assert "88 / 88" in result.output and "raised" not in result.output
 
 
-def test_the_command_fails_the_blank_release_and_needs_no_jupyter(tmp_path, pytestconfig):
+def test_the_command_fails_the_blank_release_and_needs_no_jupyter(tmp_path, shipped):
     # Modules of these names that cannot be imported stand in for a core install.
     for name in ["IPython", "nbformat", "nbgrader"]:
         (tmp_path / f"{name}.py").write_text("raise ImportError")
-    release = pytestconfig.rootpath / "assignments/01-attention/01-attention.ipynb"
+    release = shipped / "assignments/01-attention/01-attention.ipynb"
     command = [sys.executable, "-m", "course_lib", "check", release]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (1, "")

@@ -1,25 +1,24 @@
 import csv
 import json
-from pathlib import Path
+from functools import partial
 
 import pytest
 
 from course_lib.grading import grade_class
 from course_lib.grading.execution.confinement import why_unconfined
 
-ROOT = Path(__file__).parents[2]
-SOLUTION = ROOT / "solutions/01-attention/01-attention.ipynb"
-RELEASE = ROOT / "assignments/01-attention/01-attention.ipynb"
+SOLUTION = "solutions/01-attention/01-attention.ipynb"
+RELEASE = "assignments/01-attention/01-attention.ipynb"
 
 
 class Work:
     """A student's copy of 01-attention with every answer right, and ways to damage it."""
 
-    def __init__(self):
-        self.notebook = json.loads(RELEASE.read_bytes())
+    def __init__(self, course):
+        self.notebook = json.loads((course / RELEASE).read_bytes())
         self.cells = self.notebook["cells"]
         for cell, solved in zip(
-            self.cells, json.loads(SOLUTION.read_bytes())["cells"], strict=True
+            self.cells, json.loads((course / SOLUTION).read_bytes())["cells"], strict=True
         ):
             is_answer = cell["id"].startswith("answer-")
             cell["source"] = "".join((solved if is_answer else cell)["source"])
@@ -53,20 +52,20 @@ class Work:
 
 
 @pytest.fixture(scope="session")
-def work():
-    return Work
+def work(shipped):
+    return partial(Work, shipped)
 
 
 @pytest.fixture(scope="session")
-def solution():
-    return SOLUTION
+def solution(shipped):
+    return shipped / SOLUTION
 
 
 @pytest.fixture(scope="session")
-def grade():
+def grade(solution):
     """Grade, and return the rows of grades.csv by student, and what was reported."""
 
-    def grade(submissions, out, solution=SOLUTION, **options):
+    def grade(submissions, out, solution=solution, **options):
         reported = []
         options = {"jobs": 1, "unconfined": True} | options  # which matters only without bubblewrap
         grade_class(str(solution), submissions, out, report=reported.append, **options)

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-from course_lib.checks.notebooks.plan import make_plan
 from course_lib.checks.notebooks.reading import parse_notebook
 from course_lib.grading.answer_key import read_answer_key
 from course_lib.grading.execution.confinement import Limits, Sandbox
@@ -11,8 +10,8 @@ from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
 
 def test_a_failure_inherited_on_hidden_cases_points_to_the_earlier_exercise(work, solution):
     def run(notebook):
-        plan = make_plan(parse_notebook(notebook.text().encode(), "work"), list(key.tests))
-        return run_notebook(plan, key, sandbox, 60)
+        plan = key.plan(parse_notebook(notebook.text().encode(), "work"))
+        return run_notebook(plan, key, sandbox.session, 60)
 
     key = read_answer_key(solution)
     unscaled = work().answer("attention_scores", "return arguments[0] @ arguments[1].mT")

@@ -6,8 +6,9 @@ from pathlib import Path
 import course_lib.grading
 
 GRADING = Path(course_lib.grading.__file__).parent
-ORDER = ["wording", "answer_key", "stock_guards", "store"]
-ORDER += ["intake", "execution", "scoring", "handback", "demonstration", "pipeline", "__init__"]
+ORDER = ["wording", "authoring", "answer_key", "stock_guards", "store"]
+ORDER += ["intake", "execution", "scoring", "handback", "students_copy", "demonstration"]
+ORDER += ["pipeline", "__init__"]
 
 
 def imported_parts(file):

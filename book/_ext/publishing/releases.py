@@ -1,37 +1,31 @@
 """Refuse to publish a students' copy that was not generated again after its solution changed."""
 
-import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import nbformat
+from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.files import reading
+from course_lib.grading.answer_key import read_solution
+from course_lib.grading.authoring.derivation import derive, follows_edits
+from course_lib.grading.students_copy import students_copy
 
 
 def require_current_releases(root: Path) -> None:
-    names = [path.name for path in root.glob("assignments/*/") if not path.name.startswith(".")]
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(root / "nbgrader_config.py", folder)
-        for name in names:
-            shutil.copytree(root / "solutions" / name, Path(folder, "solutions", name))
-        # A solution that nbgrader fails on gives no copy, and the advice below then shows why.
-        command = [sys.executable, "-m", "nbgrader", "generate_assignment", "*", "--no-db"]
-        subprocess.run(command, cwd=folder, capture_output=True)
-        for name in sorted(names):
-            release = Path("assignments", name, f"{name}.ipynb")
-            fresh = Path(folder, release)
-            if not fresh.is_file() or _cells(fresh) != _cells(root / release):
-                raise CourseError(
-                    f"{release.as_posix()} is not what its solution gives. "
-                    f"Run: nbgrader generate_assignment {name} --no-db"
-                )
+    for folder in sorted(root.glob("assignments/[!.]*/")):
+        name = folder.name
+        solution = read_solution(root / "solutions" / name / f"{name}.ipynb")
+        if follows_edits(solution):
+            derive(solution, name)
+        with reading(folder / f"{name}.ipynb") as path:
+            release = nbformat.read(path, as_version=4)
+        if _cells(release) != _cells(students_copy(solution, root)):
+            raise CourseError(
+                f"assignments/{name}/{name}.ipynb is not what its solution gives. "
+                f"Run: course assign {name}"
+            )
 
 
-def _cells(notebook: Path) -> list[tuple[str, object]]:
-    with reading(notebook):
-        cells = nbformat.read(notebook, as_version=4).cells
-    return [(cell.source, cell.metadata.get("nbgrader")) for cell in cells]
+def _cells(notebook: NotebookNode) -> list[tuple[str, object]]:
+    return [(cell.source, cell.metadata.get("nbgrader")) for cell in notebook.cells]

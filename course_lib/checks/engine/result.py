@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 Status = Literal["passed", "failed", "not attempted", "refused", "stopped", "missing"]
@@ -22,7 +22,7 @@ class Exhibit(NamedTuple):
 
 class Feedback(NamedTuple):
     paragraphs: Sequence[str]
-    parts: Sequence[tuple[str, int, bool]] = ()  # title, points, passed
+    parts: Sequence[tuple[str, float, bool]] = ()  # title, points, passed
     inputs: Sequence[Exhibit] = ()
     outcome: Sequence[Exhibit] = ()
 
@@ -33,8 +33,8 @@ class Result:
 
     name: str
     status: Status
-    points: int
-    max_points: int
+    points: float
+    max_points: float
     mistake: str | None  # the name of the known mistake, if one was recognised
     feedback: Feedback
 
@@ -47,7 +47,7 @@ class Result:
         """All the feedback, as plain text."""
         paragraphs, parts, inputs, outcome = self.feedback
         ticks = [
-            f"  [{'x' if passed else ' '}] {title} ({worth})" for title, worth, passed in parts
+            f"  [{'x' if passed else ' '}] {title} ({worth:g})" for title, worth, passed in parts
         ]
         exhibits = [
             f"{label}:\n{textwrap.indent(text, '    ')}" for label, text in [*inputs, *outcome]
@@ -59,6 +59,18 @@ class Result:
         ]
         return "\n\n".join(filter(None, blocks))
 
+    def out_of(self, points: float) -> "Result":
+        """The library knows only each part's share. A notebook says what the whole is worth."""
+
+        def scaled(share: float) -> float:
+            if share == self.max_points:
+                return points
+            return min(round(points * share / self.max_points, 2), points)
+
+        parts = [(title, scaled(share), passed) for title, share, passed in self.feedback.parts]
+        feedback = self.feedback._replace(parts=parts)
+        return replace(self, points=scaled(self.points), max_points=points, feedback=feedback)
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -67,13 +79,13 @@ class Result:
         return str(self.points) if "NBGRADER_EXECUTION" in os.environ else self.message
 
     def _summary(self) -> str:
-        return f"{self.status}, {self.points} of {self.max_points} points"
+        return f"{self.status}, {self.points:g} of {self.max_points:g} points"
 
     def _repr_html_(self) -> str:
         paragraphs, parts, inputs, outcome = self.feedback
         colour = COLOURS.get(self.status, ORANGE)
         ticks = "".join(
-            f"<div>{'✓' if passed else '✗'} {html.escape(title)} ({worth})</div>"
+            f"<div>{'✓' if passed else '✗'} {html.escape(title)} ({worth:g})</div>"
             for title, worth, passed in parts
         )
         body = "".join(f'<p style="margin: 0.7em 0 0">{prose(text)}</p>' for text in paragraphs)

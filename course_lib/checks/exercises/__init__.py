@@ -1,33 +1,32 @@
-"""Every exercise of the course, by assignment."""
+"""Every exercise that the library can check. A notebook says which it sets, and their points."""
 
 from difflib import get_close_matches
+from importlib import import_module
 
 from course_lib.checks.engine.exercise import Exercise
-from course_lib.checks.exercises import (
-    attention,
-    decoding,
-    encoder_decoder,
-    feed_forward,
-    full_stack,
-    multi_head,
-    positions,
-    residual_norm,
-    subwords,
-    training,
-)
 from course_lib.errors import CourseError
 
+# Each has a package here, named without its number: `multi_head` for 02-multi-head.
+NAMES = [
+    "01-attention",
+    "02-multi-head",
+    "03-positions",
+    "04-feed-forward",
+    "05-residual-norm",
+    "06-encoder-decoder",
+    "07-full-stack",
+    "08-subwords",
+    "09-training",
+    "10-decoding",
+]
+
+
+def package_of(assignment: str) -> str:
+    return f"{__name__}.{assignment.partition('-')[2].replace('-', '_')}"
+
+
 ASSIGNMENTS: dict[str, list[Exercise]] = {
-    "01-attention": attention.EXERCISES,
-    "02-multi-head": multi_head.EXERCISES,
-    "03-positions": positions.EXERCISES,
-    "04-feed-forward": feed_forward.EXERCISES,
-    "05-residual-norm": residual_norm.EXERCISES,
-    "06-encoder-decoder": encoder_decoder.EXERCISES,
-    "07-full-stack": full_stack.EXERCISES,
-    "08-subwords": subwords.EXERCISES,
-    "09-training": training.EXERCISES,
-    "10-decoding": decoding.EXERCISES,
+    name: import_module(package_of(name)).EXERCISES for name in NAMES
 }
 EXERCISES = {exercise.name: exercise for group in ASSIGNMENTS.values() for exercise in group}
 

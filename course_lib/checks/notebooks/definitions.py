@@ -57,12 +57,12 @@ def binds(node: ast.AST | None) -> set[str]:
     return set().union(*map(binds, ast.iter_child_nodes(node)))
 
 
-def uses(node: ast.stmt | None) -> set[str]:
+def uses(node: ast.AST | None) -> set[str]:
     """The names that it reads and does not set itself."""
     arguments = {each.arg for each in ast.walk(node or ast.Pass()) if isinstance(each, ast.arg)}
     return _names(node, ast.Load) - _names(node, ast.Store) - arguments - set(vars(builtins))
 
 
-def _names(node: ast.stmt | None, use: type) -> set[str]:
+def _names(node: ast.AST | None, use: type) -> set[str]:
     found = ast.walk(node or ast.Pass())
     return {each.id for each in found if isinstance(each, ast.Name) and isinstance(each.ctx, use)}

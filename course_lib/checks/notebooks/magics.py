@@ -1,4 +1,9 @@
-"""Turn a cell into plain Python, without running the shell commands and magics in it."""
+"""Turn a cell into plain Python, without running the shell commands and magics in it.
+
+IPython's `TransformerManager` does another job. It hides the Python under `%time` and `%%time` in a
+string, where no answer would be found; it drops lines, so that errors would cite the wrong ones;
+and it leaves a bare `pip install` as a syntax error. Nor is IPython part of the light install.
+"""
 
 import ast
 import re

@@ -8,11 +8,12 @@ import ast
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from course_lib.checks.notebooks.definitions import Versions, binds, definitions, uses
+from course_lib.checks.notebooks.outline import asserts_in
 from course_lib.checks.notebooks.reading import Cell, Notebook, check_call
 
 
@@ -33,7 +34,7 @@ class Statement(NamedTuple):
 
 @dataclass
 class Plan:
-    steps: list[Statement | str]  # a string is the name of an exercise to check
+    steps: list[Statement | str]  # a string names an exercise to check, or a cell of asserts
     defined: set[str]  # the exercises that have a definition, even an empty one
     attempted: set[str]
     repairs: list[str]
@@ -45,24 +46,23 @@ class _Parsed(NamedTuple):
     node: ast.stmt | None  # None for a cell with a syntax error, which running it will report
 
 
-def make_plan(notebook: Notebook, exercises: Sequence[str]) -> Plan:
-    """Each exercise is checked where the student last worked on it. What follows is not run."""
-    repairs, empty = [], set()
-    code = [each for number, cell in enumerate(notebook.cells, 1) for each in _parse(number, cell)]
-    for name in exercises:
-        written = [each for each in code if _answers(each, name)]
-        if not written and (rescued := _from_text_cells(notebook, name)):
-            code = sorted([*code, *rescued], key=lambda each: each.statement.cell)
-            written = [each for each in rescued if _defines(each, name)]
-            repairs.append(f"{name} was in a text cell, which was run as code.")
-        stubs = [each for each in code if _defines(each, name) and each not in written]
-        if written and stubs:
-            code = [each for each in code if each not in stubs]
-            repairs.append(f"{name} has an answer and an empty copy, which was passed over.")
-        elif stubs:
-            empty.add(name)
-        if len(written) > 1:
-            repairs.append(f"{name} is defined more than once, and the last one counts.")
+def make_plan(
+    notebook: Notebook, exercises: Sequence[str], asserts: Mapping[str, str] | None = None
+) -> Plan:
+    """Each exercise is checked where the student last worked on it. What follows is not run.
+
+    `asserts` are ordinary test cells by name, which are run in place of the notebook's copies.
+    """
+    needs = {name: uses(ast.Module(_body(x) or [], [])) for name, x in (asserts or {}).items()}
+    copies = {number: asserts_in(cell) for number, cell in enumerate(notebook.cells, 1)}
+    code = [
+        each
+        for number, cell in enumerate(notebook.cells, 1)
+        for each in _parse(number, cell)
+        if copies[number] not in needs or _may_be_an_answer(each.node)
+    ]
+    tested = sorted(set().union(*needs.values()).difference(exercises))
+    code, empty, repairs = _find_answers(notebook, code, [*exercises, *tested])
     if any(cell.had_magics for cell in notebook.cells):
         repairs.append("Shell commands and magics were not run.")
 
@@ -79,17 +79,45 @@ def make_plan(notebook: Notebook, exercises: Sequence[str]) -> Plan:
         places[name] = max(place, _last_correction(versions, answer, exercises))
         if places[name] > place:
             repairs.append(f"{name} has a helper that is defined again, and the last one counts.")
+    for name, used in needs.items():
+        cell = max((number for number in copies if copies[number] == name), default=len(copies) + 1)
+        above = sum(each.statement.cell <= cell for each in code) - 1
+        helpers = [versions.last(x) for each in used for x in versions.needed_by(each)]
+        places[name] = max([above, *helpers])
     steps: list[Statement | str] = []
-    for index, each in enumerate(code[: max(places.values()) + 1]):
+    for index, each in enumerate(code[: max(places.values(), default=-1) + 1]):
         if not _only_checks(each.node):
             steps.append(each.statement)
-        for name in (name for name in exercises if places[name] == index):
+        for name in (name for name in places if places[name] == index):
             steps += statements_of(f"{name} = {renamed[name]}") if name in renamed else []
             steps.append(name)
-    steps += [name for name in exercises if places[name] < 0]
+    steps += [name for name in places if places[name] < 0]
     defined = set(exercises) & first_bound.keys()
+    defined |= {name for name in tested if versions.last(name) >= 0}
     redefined = {name for name in exercises if _is_redefined(code, name, versions)}
     return Plan(steps, defined | set(renamed), defined - empty | set(renamed), repairs, redefined)
+
+
+def _find_answers(
+    notebook: Notebook, code: list[_Parsed], names: list[str]
+) -> tuple[list[_Parsed], set[str], list[str]]:
+    """The code with each answer in force, the names that are only stubs, and what was repaired."""
+    repairs, empty = [], set()
+    for name in names:
+        written = [each for each in code if _answers(each, name)]
+        if not written and (rescued := _from_text_cells(notebook, name)):
+            code = sorted([*code, *rescued], key=lambda each: each.statement.cell)
+            written = [each for each in rescued if _defines(each, name)]
+            repairs.append(f"{name} was in a text cell, which was run as code.")
+        stubs = [each for each in code if _defines(each, name) and each not in written]
+        if written and stubs:
+            code = [each for each in code if each not in stubs]
+            repairs.append(f"{name} has an answer and an empty copy, which was passed over.")
+        elif stubs:
+            empty.add(name)
+        if len(written) > 1:
+            repairs.append(f"{name} is defined more than once, and the last one counts.")
+    return code, empty, repairs
 
 
 def statements_of(source: str) -> list[Statement]:
@@ -140,6 +168,10 @@ def _is_stub(node: ast.stmt) -> bool:
         case ast.Raise(exc=ast.Call(func=ast.Name(id=error)) | ast.Name(id=error)):
             return error == "NotImplementedError"
     return False
+
+
+def _may_be_an_answer(node: ast.stmt | None) -> bool:
+    return bool(definitions(node)) or isinstance(node, ast.Import | ast.ImportFrom)
 
 
 def _only_checks(node: ast.stmt | None) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from course_lib.checks.exercises import ASSIGNMENTS
+from course_lib.checks.exercises import ASSIGNMENTS, EXERCISES
 from course_lib.checks.notebooks.magics import plain_python
 from course_lib.errors import CourseError
 
-FORMAT = 1  # of the "course" entry in a notebook's metadata
+# Of the "course" entry in a notebook's metadata. Format 1 left the points to the library.
+FORMAT = 2
 MOST_BYTES = 300_000_000  # with its outputs
 MOST_CODE = 1_000_000  # characters
+POINTS = r"\d{1,6}(?:\.\d{1,20})?"
 
 
 class UnknownAssignment(CourseError):
@@ -26,13 +28,15 @@ class Cell:
     labels: frozenset[str]  # whichever ids have survived saving
     grade_id: str | None = None  # nbgrader's
     had_magics: bool = False
+    test_points: float | None = None  # nbgrader's, if this is a test cell
 
 
 @dataclass(frozen=True)
 class Notebook:
     assignment: str
     cells: list[Cell]
-    # What its saved outputs say that each exercise earned. It is a clue, and never gives a point.
+    # What its saved outputs say that each exercise earned, in the library's shares. It is a clue,
+    # and never gives a point.
     saved_points: dict[str, int] = field(default_factory=dict)
 
 
@@ -75,7 +79,9 @@ def _cell(cell: dict[str, Any]) -> Cell:
         raise KeyError(cell["cell_type"])  # passing over it might silently lose an answer
     source = re.sub(r"\r\n?", "\n", "".join(cell["source"])).removeprefix("\ufeff")
     source = source.encode(errors="replace").decode()  # JSON can hold half a character
-    grade_id = _entry(cell, "metadata", "nbgrader", "grade_id")
+    about = _entry(cell, "metadata", "nbgrader")
+    grade_id, points = _entry(about, "grade_id"), _entry(about, "points")
+    is_test = _entry(about, "grade") and not _entry(about, "solution")
     labels = [cell.get("id"), _entry(cell, "metadata", "id"), grade_id]
     plain = plain_python(source) if cell["cell_type"] == "code" else source
     return Cell(
@@ -84,6 +90,7 @@ def _cell(cell: dict[str, Any]) -> Cell:
         frozenset(label for label in labels if isinstance(label, str)),
         grade_id if isinstance(grade_id, str) else None,
         had_magics=plain.split() != source.split(),
+        test_points=points if is_test and isinstance(points, int | float) else None,
     )
 
 
@@ -94,8 +101,10 @@ def _saved_points(cells: list[dict[str, Any]]) -> dict[str, int]:
         for output in outputs if isinstance(outputs, list) else []:
             text = _entry(output, "data", "text/plain")
             start = text[0] if isinstance(text, list) and text else text
-            if found := re.match(r"(\w+): (?:passed|failed), (\d{1,4}) of \d+ points", str(start)):
-                points[found[1]] = max(int(found[2]), points.get(found[1], 0))
+            found = re.match(rf"(\w+): (?:passed|failed), ({POINTS}) of ({POINTS}) ", str(start))
+            if found and found[1] in EXERCISES and float(found[3]):
+                shares = round(EXERCISES[found[1]].points * float(found[2]) / float(found[3]))
+                points[found[1]] = max(shares, points.get(found[1], 0))
     return points
 
 
@@ -108,7 +117,7 @@ def _entry(data: Any, *keys: str) -> Any:
 def _assignment(about: Any, cells: list[Cell], name: str) -> str:
     """The assignment that the metadata names or, if that was stripped, that the code is about."""
     version, assignment = _entry(about, "format"), _entry(about, "assignment")
-    if version not in (None, FORMAT) or assignment not in (None, *ASSIGNMENTS):
+    if version not in (None, 1, FORMAT) or assignment not in (None, *ASSIGNMENTS):
         raise CourseError(
             f"{name} is for another version of the course (assignment {assignment!r}, format "
             f"{version!r}). Install the version of the library that came with it."

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from course_lib.checks.checking import PUBLIC_SEED, drawn_cases
 from course_lib.checks.engine.exercise import Exercise, Trial
+from course_lib.checks.engine.failures import is_stub
 from course_lib.checks.engine.judge import judge
-from course_lib.checks.engine.result import Feedback, Result
-from course_lib.checks.exercises import ASSIGNMENTS, exercises_before
+from course_lib.checks.engine.result import Exhibit, Feedback, Result
+from course_lib.checks.exercises import EXERCISES, exercises_before
+from course_lib.checks.notebooks.outline import read_outline
 from course_lib.checks.notebooks.plan import make_plan
 from course_lib.checks.notebooks.reading import read_notebook
 from course_lib.checks.notebooks.session import (
@@ -25,18 +27,43 @@ class Report:
     assignment: str
     results: list[Result]
     notes: list[str]  # about repairs, and statements that did not run to their end
+    unchecked: dict[str, float]  # the points of tests of which this notebook shows no line
 
 
 def check_notebook(path: Path, timeout: float, start: StartSession | None = None) -> Report:
     """Without `start`, the code runs in the notebook's folder with the user's permissions."""
     notebook = read_notebook(path)
-    exercises = ASSIGNMENTS[notebook.assignment]
-    plan = make_plan(notebook, [each.name for each in exercises])
-    cases = {each.name: pack(drawn_cases(each, PUBLIC_SEED)) for each in exercises}
+    points, asserts = read_outline(notebook)
+    exercises = [name for name in points if name in EXERCISES]
+    plan = make_plan(notebook, exercises, asserts)
+    tests = {name: pack(drawn_cases(EXERCISES[name], PUBLIC_SEED)) for name in exercises}
+    tests |= {name: pack(source) for name, source in asserts.items()}
     start = start or partial(plain_session, path.resolve().parent)
-    outcome = run_steps(plan.steps, cases, start, timeout)
-    results = [public_result(each, outcome) for each in exercises]
-    return Report(notebook.assignment, results, outcome.notes() + plan.repairs)
+    outcome = run_steps(plan.steps, tests, start, timeout)
+    found = {name: public_result(EXERCISES[name], outcome) for name in exercises}
+    found |= {name: asserts_result(name, outcome) for name in asserts}
+    results = [found[name].out_of(worth) for name, worth in points.items() if name in found]
+    unchecked = {name: worth for name, worth in points.items() if name not in found}
+    return Report(notebook.assignment, results, outcome.notes() + plan.repairs, unchecked)
+
+
+def asserts_result(name: str, outcome: Outcome) -> Result:
+    """An ordinary test cell is all or nothing, and passes only if it ran to its end."""
+    if not outcome.observations.get(name):
+        why = outcome.stopped.get(name, "did not run.")
+        return Result(name, "stopped", 0, 1, None, Feedback([f"The test of `{name}` {why}"]))
+    facts = outcome.observations[name][0].facts
+    if facts.get("finished") is True:
+        return Result(name, "passed", 1, 1, None, Feedback([]))
+    error = facts["error"]
+    if is_stub(error):
+        advice = "Put your code in place of `raise NotImplementedError()`."
+        return Result(name, "not attempted", 0, 1, None, Feedback([advice]))
+    cause = f"The test stopped with {error['type']}: {error['text']}".removesuffix(": ")
+    shown = [Exhibit("in the test", facts["statement"])]
+    if (line := error.get("line", "")) not in facts["statement"]:
+        shown.append(Exhibit(f"line {error['number']}, in {error['function']}", line))
+    return Result(name, "failed", 0, 1, None, Feedback([cause], outcome=shown))
 
 
 def public_result(exercise: Exercise, outcome: Outcome) -> Result:

@@ -47,9 +47,11 @@ class Outcome:
         return list(dict.fromkeys(raised + stopped))
 
 
-def pack(cases: Iterable[Case]) -> bytes:
-    """All that the student's process is told about some cases: no expected result goes there."""
-    return pickle.dumps([(dict(case.arguments), case.gradients) for case in cases])
+def pack(test: Iterable[Case] | str) -> bytes:
+    """What the student's process is told: a cell of asserts, or cases without their results."""
+    if isinstance(test, str):
+        return pickle.dumps(test)
+    return pickle.dumps([(dict(case.arguments), case.gradients) for case in test])
 
 
 def run_steps(

@@ -16,7 +16,7 @@ import torch
 
 from course_lib.checks.checking import usual_defaults
 from course_lib.checks.engine.exercise import Case, Observation
-from course_lib.checks.engine.probe import probe
+from course_lib.checks.engine.probe import describe_error, probe
 from course_lib.checks.exercises import EXERCISES
 from course_lib.checks.notebooks.observation_bytes import encode
 from course_lib.checks.notebooks.plan import Statement
@@ -25,7 +25,7 @@ PROTECTED = ("course_lib", "builtins", "json", "math", "torch", "torch.nn", "tor
 
 
 def serve(connection: Any) -> None:
-    """Take one list of steps, and reply after each. A check's step holds its pickled cases."""
+    """Take one list of steps, and reply after each. A test's step holds what `pack` made."""
     os.environ["MPLBACKEND"] = "Agg"  # so that a plot opens no window
     os.environ["PYTHONBREAKPOINT"] = "0"  # nobody is there to type "continue"
     vars(torch)["compile"] = _uncompiled
@@ -48,8 +48,11 @@ def serve(connection: Any) -> None:
             else:
                 # A scratch cell may have used a name such as `F` or `softmax` for a tensor.
                 namespace |= {k: v for k, v in needed.items() if not callable(namespace.get(k))}
-                name, cases = step
-                reply = _probe_all(name, cases, namespace)
+                name, test = step[0], pickle.loads(step[1])
+                if isinstance(test, str):
+                    reply = encode({}, [Observation({}, _run_asserts(test, namespace))])
+                else:
+                    reply = _probe_all(name, test, namespace)
         connection.send_bytes(reply)
 
 
@@ -79,10 +82,8 @@ def _remember_libraries() -> Callable[[], None]:
 
 def _execute(statement: Statement, namespace: dict[str, Any], compiler: Any) -> dict[str, Any]:
     source, filename = statement.source, f"cell {statement.cell}"
-    lines = [f"{line}\n" for line in source.split("\n")]  # for tracebacks and `inspect`
-    linecache.cache[filename] = (len(source), None, lines, filename)
     try:
-        node = ast.parse(source, filename).body[statement.position]
+        node = _parse(source, filename)[statement.position]
         exec(compiler(ast.Module([node], []), filename, "exec"), namespace)
     except BaseException as error:  # as in a notebook, what follows can still be run
         cause = f"{type(error).__name__}: {str(error)[:200]}".removesuffix(": ")
@@ -90,13 +91,37 @@ def _execute(statement: Statement, namespace: dict[str, Any], compiler: Any) -> 
     return {}
 
 
-def _probe_all(name: str, cases: bytes, namespace: dict[str, Any]) -> bytes:
+def _parse(source: str, filename: str) -> list[ast.stmt]:
+    lines = [f"{line}\n" for line in source.split("\n")]  # for tracebacks and `inspect`
+    linecache.cache[filename] = (len(source), None, lines, filename)
+    return ast.parse(source, filename).body
+
+
+def _run_asserts(source: str, namespace: dict[str, Any]) -> dict[str, Any]:
+    """Run an ordinary test cell. With `optimize=0`, no setting can switch its asserts off."""
+    filename, statement, value = "the test cell", "", None
+    try:
+        for node in _parse(source, filename):
+            statement = ast.get_source_segment(source, node) or ""
+            if isinstance(node, ast.Expr):
+                code = compile(ast.Expression(node.value), filename, "eval", optimize=0)
+            else:
+                code = compile(ast.Module([node], []), filename, "exec", optimize=0)
+            value = eval(code, namespace)
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            raise ValueError("nbgrader would take the number that ends this cell for its points")
+    except BaseException as error:
+        return {"error": describe_error(error), "statement": statement}
+    return {"finished": True}
+
+
+def _probe_all(name: str, cases: list[Any], namespace: dict[str, Any]) -> bytes:
     if name not in namespace:
         return encode({"missing": True}, [])
     with usual_defaults():
         observations = [
             probe(EXERCISES[name], namespace[name], Case("", "", arguments, gradients=gradients))
-            for arguments, gradients in pickle.loads(cases)
+            for arguments, gradients in cases
         ]
     try:
         return encode({}, observations)

@@ -4,16 +4,15 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple, Self
 
-from course_lib.checks.notebooks.plan import Plan, make_plan
+from course_lib.checks.notebooks.plan import Plan
 from course_lib.errors import CourseError
-from course_lib.grading.answer_key import HIDDEN_TESTS, AnswerKey
+from course_lib.grading.answer_key import AnswerKey
 from course_lib.grading.execution.confinement import Limits, Sandbox, why_unconfined
-from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
+from course_lib.grading.execution.verdicts import Runs, failure_of_solution, run_notebook
 from course_lib.grading.intake.submission import Submission
 from course_lib.grading.store.settings import Settings
 from course_lib.notices import option
@@ -81,7 +80,7 @@ class SandboxPool:
         running: dict[Future[Runs], Job] = {}
         trial = None
         for job in jobs:
-            trial = trial or self._submit(self._solution())
+            trial = trial or self._submit(self.key.plan_of_solution())
             running[self._submit(job.plan)] = job
             while len(running) > 2 * len(self.sandboxes):
                 yield from self._finished(running, trial)
@@ -96,30 +95,20 @@ class SandboxPool:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), future
 
-    def _solution(self) -> Plan:
-        """The solution as a student would hand it in, without its hidden tests."""
-        cells = [
-            replace(cell, source=cell.source.partition(HIDDEN_TESTS)[0])
-            for cell in self.key.notebook.cells
-        ]
-        return make_plan(replace(self.key.notebook, cells=cells), list(self.key.tests))
-
     def _require_full_marks(self, runs: Runs) -> None:
         """If even the solution fails on this computer, every zero would be wrong."""
-        for result in assess(runs, self.key):
-            if not result.passed:
-                causes = [*runs.public.notes(), *result.feedback.paragraphs]
-                raise CourseError(
-                    f"The solution itself fails {result.name} here, so nobody was graded. "
-                    + " ".join(causes[:2])
-                )
+        if failure := failure_of_solution(runs, self.key):
+            name, cause = failure
+            raise CourseError(
+                f"The solution itself fails {name} here, so nobody was graded. {cause}"
+            )
         self.solution_passes = True
 
     def _submit(self, plan: Plan) -> Future[Runs]:
         def run() -> Runs:
             sandbox = self.idle.get()
             try:
-                return run_notebook(plan, self.key, sandbox, self.limits.seconds)
+                return run_notebook(plan, self.key, sandbox.session, self.limits.seconds)
             finally:
                 self.idle.put(sandbox)
 

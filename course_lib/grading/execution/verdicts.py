@@ -9,14 +9,22 @@ from course_lib.checks.engine.result import Feedback, Result
 from course_lib.checks.engine.sections import where_to_read
 from course_lib.checks.hidden import HiddenTest
 from course_lib.checks.notebooks.plan import Plan
-from course_lib.checks.notebooks.runner import exercises_used, public_result, without_a_run
-from course_lib.checks.notebooks.session import Outcome, run_steps
+from course_lib.checks.notebooks.runner import (
+    asserts_result,
+    exercises_used,
+    public_result,
+    without_a_run,
+)
+from course_lib.checks.notebooks.session import Outcome, StartSession, run_steps
 from course_lib.grading.answer_key import AnswerKey
-from course_lib.grading.execution.confinement import Sandbox
 
 HIDDEN_FAILURE = (
     "A part that passes the cases in your notebook fails on one of the further cases used in "
     "grading. Those ask only for what the exercise states, so read its contract again."
+)
+HIDDEN_ASSERT = (
+    "Your answer passes the test in your notebook, but not the further lines used in grading. "
+    "Read what the exercise asks again."
 )
 
 
@@ -25,19 +33,41 @@ class Runs(NamedTuple):
     hidden: Outcome
 
 
-def run_notebook(plan: Plan, key: AnswerKey, sandbox: Sandbox, seconds: float) -> Runs:
+def run_notebook(plan: Plan, key: AnswerKey, start: StartSession, seconds: float) -> Runs:
     """Run it twice. All that a student is shown comes from the run that never saw a hidden case."""
     steps = [*key.imports, *plan.steps]
-    public = run_steps(steps, key.public_cases, sandbox.session, seconds)
+    public = run_steps(steps, key.public_cases, start, seconds)
     steps = [step for step in steps if step not in public.stopped]
-    return Runs(public, run_steps(steps, key.hidden_cases, sandbox.session, seconds))
+    return Runs(public, run_steps(steps, key.hidden_cases, start, seconds))
 
 
 def assess(runs: Runs, key: AnswerKey) -> list[Result]:
-    verdicts: dict[str, Result] = {}
+    """In the solution's order, and out of its points."""
+    verdicts = {name: _verdict_of_asserts(name, runs) for name in key.asserts}
     for name, test in key.tests.items():
         verdicts[name] = _verdict(test, runs, verdicts)
-    return list(verdicts.values())
+    return [verdicts[name].out_of(key.points[cell]) for name, cell in key.test_cells.items()]
+
+
+def failure_of_solution(runs: Runs, key: AnswerKey) -> tuple[str, str] | None:
+    """The first test that it fails, and why. Only its author reads this, so nothing is hidden."""
+    for result in assess(runs, key):
+        if not result.passed:
+            if HIDDEN_ASSERT in result.feedback.paragraphs:
+                result = asserts_result(result.name, runs.hidden)
+            lines = [x.text for x in result.feedback.outcome if result.name in key.asserts]
+            causes = [*runs.public.notes(), *result.feedback.paragraphs][:2]
+            return result.name, "\n".join([" ".join(causes), *lines])
+    return None
+
+
+def _verdict_of_asserts(name: str, runs: Runs) -> Result:
+    """Of the run that had the hidden lines, nothing is kept but whether it reached their end."""
+    public = asserts_result(name, runs.public)
+    finished = [each.facts.get("finished") for each in runs.hidden.observations.get(name, [])]
+    if not public.passed or finished == [True]:
+        return public
+    return replace(public, status="failed", points=0, feedback=Feedback([HIDDEN_ASSERT]))
 
 
 def _verdict(test: HiddenTest, runs: Runs, earlier: dict[str, Result]) -> Result:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from course_lib.checks.engine.exercise import Mistake
 from course_lib.checks.engine.result import prose
 from course_lib.checks.engine.sections import SECTIONS
-from course_lib.grading.answer_key import TEST_PREFIX, AnswerKey
+from course_lib.grading.answer_key import AnswerKey
 from course_lib.grading.scoring.totals import Total
 from course_lib.grading.store.gradebook import Mark
 from course_lib.grading.store.records import Verdict
@@ -36,26 +36,26 @@ TEMPLATES.filters |= {"number": number, "prose": lambda text: Markup(prose(text)
 def feedback_page(total: Total, key: AnswerKey) -> bytes:
     record = total.record
     findings = {
-        name: _finding(verdict, total.marks[TEST_PREFIX + name], key, name)
-        for name, verdict in record.verdicts.items()
-        if TEST_PREFIX + name in total.marks
+        name: _finding(record.verdicts[name], total.marks[cell], key.points[cell])
+        for name, cell in key.test_cells.items()
+        if cell in total.marks
     }
+    names = {cell: name for name, cell in key.test_cells.items()}
     page = TEMPLATES.get_template("feedback.html").render(
-        record=record, total=total, key=key, prefix=TEST_PREFIX, findings=findings
+        record=record, total=total, key=key, names=names, findings=findings
     )
     return page.encode(errors="replace")
 
 
-def _finding(verdict: Verdict, mark: Mark, key: AnswerKey, name: str) -> Markup:
+def _finding(verdict: Verdict, mark: Mark, most: float) -> Markup:
     """The checker's feedback without its score: the page gives the gradebook's, which may differ.
 
     The judge made this HTML, and escaped whatever came from the student.
     """
     heading = f"Automatic check: {verdict.status}"
     html = re.sub(r"<strong>.*?</strong>", heading, verdict.html, count=1)
-    is_scaled = key.points[TEST_PREFIX + name] != key.tests[name].exercise.points
-    if mark.by_hand or is_scaled:  # the points of the parts no longer add up to the score
-        html = re.sub(r"(<div>[✓✗] [^<]*) \(\d+\)</div>", r"\1</div>", html)
+    if mark.by_hand or f" of {most:g} points<" not in verdict.html:  # the parts do not add up
+        html = re.sub(r"(<div>[✓✗] [^<]*) \([\d.]+\)</div>", r"\1</div>", html)
     return Markup(html)
 
 
@@ -83,7 +83,7 @@ def class_report(
         if (students := mistakes[name, mistake.name])
     ]
     most = max((grade.max_score for grade in grades), default=0)
-    bands = Counter(max(0, min(int(BANDS * score / most), BANDS - 1)) for score in scores)
+    bands = Counter(max(0, min(int(BANDS * score / (most or 1)), BANDS - 1)) for score in scores)
     page = TEMPLATES.get_template("report.html").render(
         assignment=key.assignment,
         notices=notices,
@@ -94,7 +94,7 @@ def class_report(
         median=statistics.median(scores) if scores else None,
         most=most,
         bands=[(most * index / BANDS, bands[index]) for index in range(BANDS)],
-        statuses={name: Counter(each[name].status for each in scored) for name in key.tests},
+        statuses={name: Counter(each[name].status for each in scored) for name in key.test_cells},
         lessons=sorted(lessons, key=lambda lesson: -lesson.students)[:MOST_MISTAKES],
     )
     return page.encode(errors="replace")

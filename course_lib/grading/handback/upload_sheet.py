@@ -56,7 +56,7 @@ def write_upload(sheet: Sheet, grades: dict[Student, Grade], path: Path, dates: 
         elif grade.score is None or grade.pending:
             counts["pending or to review and left out"] += 1
         else:
-            new = number(grade.score * (sheet.out_of or grade.max_score) / grade.max_score)
+            new = number(grade.score * (sheet.out_of or grade.max_score) / (grade.max_score or 1))
             rows.append([*row[: sheet.column], new, *row[sheet.column + 1 :]])
             _comment(sheet, rows[-1], grade)
             _date(sheet, rows[-1], id, dates)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from course_lib.checks.notebooks.plan import make_plan
 from course_lib.checks.notebooks.reading import Notebook, UnknownAssignment, parse_notebook
 from course_lib.errors import CourseError
 from course_lib.grading.answer_key import AnswerKey
@@ -97,7 +96,7 @@ def _choose(
     if not notebooks:
         raise OtherAssignment(" ".join(others))
     if len(notebooks) > 1:
-        done = {name: make_plan(x, list(key.tests)).attempted for name, x in notebooks.items()}
+        done = {name: key.plan(x).attempted for name, x in notebooks.items()}
         replaced = _replaced(done, given)
         worked = {name: x for name, x in notebooks.items() if done[name] and name not in replaced}
         notebooks = worked or notebooks

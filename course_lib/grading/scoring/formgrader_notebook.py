@@ -9,18 +9,21 @@ from copy import deepcopy
 from typing import Any
 
 from course_lib.checks.engine.result import Result
+from course_lib.checks.notebooks.outline import asserts_in
 from course_lib.checks.notebooks.reading import Cell, Notebook, check_call, definition
-from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX
+from course_lib.grading.answer_key import AnswerKey
 from course_lib.grading.scoring.written_answers import Written
 
 Json = dict[str, Any]
+ANSWER_PREFIX = "answer-"  # the grade id of an answer is usually this and its function's name
 
 
 def assemble(
     submitted: Notebook,
     release: Json,
     written: dict[str, Written],
-    verdicts: dict[str, tuple[Result, float]],
+    results: list[Result],
+    key: AnswerKey,
 ) -> Json:
     """Each test cell shows its verdict, and its points in the form that nbgrader reads."""
     graded = {
@@ -34,12 +37,13 @@ def assemble(
             if submitted.cells[index].kind != "code":
                 places[index] = [each for each in places[index] if each["metadata"]]
         places[answer.cells[0] if answer.cells else -1].append(cell)
-    for name, (result, points) in verdicts.items():
-        answers = [i for i, x in enumerate(submitted.cells) if _defines(x, name) and places[i]]
+    for name in key.tested_by:
+        answers = [i for i in _cells_of(name, submitted, key) if places[i]]
         if answers and not places[answers[-1]][0]["metadata"]:  # gives the marker a comment box
-            places[answers[-1]][0]["metadata"] = graded[ANSWER_PREFIX + name]["metadata"]
-        cell = graded[TEST_PREFIX + name] | {"outputs": _outputs(result, points)}
-        place = places[_last_mention(submitted, name)]
+            places[answers[-1]][0]["metadata"] = graded[name]["metadata"]
+    for result in results:
+        cell = graded[key.test_cells[result.name]] | {"outputs": _outputs(result)}
+        place = places[_last_mention(submitted, result.name)]
         if place and place[0]["source"] == "".join(cell["source"]):
             place.pop(0)
         place.append(cell)
@@ -47,18 +51,17 @@ def assemble(
     return release | {"cells": [cell | {"id": f"cell-{i}"} for i, cell in enumerate(cells)]}
 
 
-def changed_exercises(before: Json, after: Json) -> set[str]:
+def changed_exercises(before: Json, after: Json, key: AnswerKey) -> set[str]:
     """The test cells whose answer differs between two assembled notebooks."""
     old, new = _code_answers(before), _code_answers(after)
-    return {TEST_PREFIX + name for name in old | new if old.get(name) != new.get(name)}
+    return {test for name, test in key.tested_by.items() if old.get(name) != new.get(name)}
 
 
 def _code_answers(assembled: Json) -> dict[str, list[str]]:
     return {
-        grade_id.removeprefix(ANSWER_PREFIX): "".join(cell["source"]).split()
+        grade_id: "".join(cell["source"]).split()
         for cell in assembled["cells"]
         if (grade_id := cell["metadata"].get("nbgrader", {}).get("grade_id", ""))
-        and grade_id.startswith(ANSWER_PREFIX)
     }
 
 
@@ -73,7 +76,8 @@ def damage(submitted: Notebook, release: Notebook) -> list[str]:
         notes.append(f"Cells were deleted or replaced, which costs nothing: {', '.join(lost)}.")
     if doubled := [name for name in expected if found.count(name) > 1]:
         notes.append(f"Cells were duplicated, and run from top to bottom: {', '.join(doubled)}.")
-    answers = {name.removeprefix(ANSWER_PREFIX) for name in expected if name in found}
+    kept = [name for name in expected if name in found and name.startswith(ANSWER_PREFIX)]
+    answers = {name.removeprefix(ANSWER_PREFIX) for name in kept}
     if moved := [
         name
         for name in sorted(answers)
@@ -81,6 +85,18 @@ def damage(submitted: Notebook, release: Notebook) -> list[str]:
     ]:
         notes.append(f"Answers were found outside their own cells: {', '.join(moved)}.")
     return notes
+
+
+def _cells_of(answer: str, submitted: Notebook, key: AnswerKey) -> list[int]:
+    """The student's cells that define its function or, failing those, that have its label."""
+    [given] = [cell for cell in key.notebook.cells if cell.grade_id == answer]
+    names = re.findall(definition(r"(\w+)"), given.source, re.MULTILINE)
+    name = answer.removeprefix(ANSWER_PREFIX)
+    if names and not _defines(given, name):
+        _, name = names[-1]
+    code = {index: cell for index, cell in enumerate(submitted.cells) if cell.kind == "code"}
+    defining = [index for index, cell in code.items() if _defines(cell, name)]
+    return defining or [index for index, cell in code.items() if answer in cell.labels]
 
 
 def _defines(cell: Cell, name: str) -> bool:
@@ -94,6 +110,7 @@ def _last_mention(submitted: Notebook, name: str) -> int:
         index
         for index, cell in enumerate(submitted.cells)
         if _defines(cell, name)
+        or asserts_in(cell) == name
         or (cell.kind == "code" and re.search(check_call(name), cell.source, re.MULTILINE))
     ]
     return max(found, default=-1)
@@ -112,9 +129,9 @@ def _inert(markdown: str) -> str:
     return re.sub(r"\](?=[(:])|\\(?=href|url)", r"\g<0> ", text)
 
 
-def _outputs(result: Result, points: float) -> list[Json]:
+def _outputs(result: Result) -> list[Json]:
     shown = {"text/html": result._repr_html_(), "text/plain": result.message}
-    score = {"text/plain": str(points)}
+    score = {"text/plain": str(float(result.points))}
     return [
         {"output_type": "display_data", "metadata": {}, "data": shown},
         {"output_type": "execute_result", "metadata": {}, "execution_count": None, "data": score},

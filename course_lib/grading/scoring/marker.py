@@ -8,11 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from course_lib.checks.engine.result import Result
-from course_lib.checks.notebooks.plan import make_plan
 from course_lib.checks.notebooks.reading import Notebook, read_notebook
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.answer_key import TEST_PREFIX
 from course_lib.grading.execution.sandbox_pool import Job
 from course_lib.grading.execution.verdicts import Runs, assess
 from course_lib.grading.intake.submission import Submission
@@ -38,7 +36,6 @@ class Marker:
         self.limits = settings.timeout, settings.memory
         release = self.workspace.records / "release.ipynb"
         self.release, self.release_json = read_notebook(release), json.loads(release.read_bytes())
-        self.questions = [name for name in self.key.points if not name.startswith(TEST_PREFIX)]
         self.unchanged = 0
 
     def prepare(self, submission: Submission) -> Job | None:
@@ -53,7 +50,7 @@ class Marker:
                 self._keep(submission, current if current != record else None)
                 return None
             assert submission.notebook
-            plan = make_plan(submission.notebook, list(self.key.tests))
+            plan = self.key.plan(submission.notebook)
             if not plan.defined:
                 raise CourseError("This notebook defines none of the assignment's functions.")
             if not plan.attempted and self._replaces_work(submission) and not submission.is_mended:
@@ -71,15 +68,14 @@ class Marker:
         student, notebook = submission.student, submission.notebook
         assert notebook
         other_files = submission.arrival.other_files
-        verdicts = {each.name: (each, self._points(each)) for each in results}
         doubts = review_reasons(notebook, other_files, job.plan, runs.public, results)
         if doubts and not submission.is_mended:  # a mended copy is the instructor's last word
-            total = number(sum(points for _, points in verdicts.values()))
+            total = number(sum(each.points for each in results))
             raise CourseError(" ".join([*doubts[:3], f"As it is, the code earns {total} points."]))
 
-        written = find_written(notebook, self.release, self.questions, listed(other_files))
-        graded = assemble(notebook, self.release_json, written, verdicts)
-        scores: dict[str, float | None] = {TEST_PREFIX + x: p for x, (_, p) in verdicts.items()}
+        written = find_written(notebook, self.release, self.key.questions, listed(other_files))
+        graded = assemble(notebook, self.release_json, written, results, self.key)
+        scores: dict[str, float | None] = {self.key.test_cells[x.name]: x.points for x in results}
         scores |= {name: None if answer.text else 0.0 for name, answer in written.items()}
         changed = self._changed_answers(student, written, graded)
         self.marks.enter(student, scores, changed)
@@ -98,8 +94,8 @@ class Marker:
             checks=self.key.fingerprint,
             submission=self._fingerprint(submission),
             verdicts={
-                name: Verdict(result.status, points, result.mistake, result._repr_html_())
-                for name, (result, points) in verdicts.items()
+                each.name: Verdict(each.status, each.points, each.mistake, each._repr_html_())
+                for each in results
             },
             written={name: answer.text for name, answer in written.items()},
             cell_errors=runs.public.notes()[:10],
@@ -135,12 +131,8 @@ class Marker:
         before = earlier.written if (earlier := self.workspace.read_record(student)) else {}
         changed = {name for name in before if before[name].split() != written[name].text.split()}
         if (shown := self.workspace.autograded(student)).exists():
-            changed |= changed_exercises(json.loads(shown.read_bytes()), graded)
+            changed |= changed_exercises(json.loads(shown.read_bytes()), graded, self.key)
         return changed
-
-    def _points(self, result: Result) -> float:
-        """The instructor may have given the test cell other points than the exercise has."""
-        return self.key.points[TEST_PREFIX + result.name] * result.points / result.max_points
 
     def _fingerprint(self, submission: Submission) -> str:
         notebook = submission.notebook

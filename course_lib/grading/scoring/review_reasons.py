@@ -31,7 +31,7 @@ def review_reasons(
     notebook: Notebook, other_files: list[str], plan: Plan, outcome: Outcome, results: list[Result]
 ) -> list[str]:
     """Each is a reason for a person to look, before the score counts."""
-    lost = [each for each in results if not each.passed]
+    lost = [each for each in results if each.points < each.max_points]
     found = []
     for result in lost:
         name, errors = result.name, _errors_behind(result, outcome)
@@ -53,7 +53,7 @@ def review_reasons(
 def earned_more_when_saved(result: Result, notebook: Notebook, outcome: Outcome) -> bool:
     """A student's own check has only the public cases, so compare it with those."""
     saved = notebook.saved_points.get(result.name, 0)
-    return saved > result.points and saved > public_result(EXERCISES[result.name], outcome).points
+    return saved > 0 and saved > public_result(EXERCISES[result.name], outcome).points
 
 
 def _errors_behind(result: Result, outcome: Outcome) -> list[str]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from course_lib.errors import CourseError
-from course_lib.grading.answer_key import TEST_PREFIX
 from course_lib.grading.scoring.lateness import LatePolicy
 from course_lib.grading.store.gradebook import Mark, Marks
 from course_lib.grading.store.records import Record, Status
@@ -28,8 +27,8 @@ class Total(NamedTuple):
 
 
 def add_up(record: Record, marks: Marks, late: LatePolicy, settings: Settings) -> Total:
-    points = marks.key.points.items()
-    counted = {name: x for name, x in points if settings.written or name.startswith(TEST_PREFIX)}
+    ignored = [] if settings.written else marks.key.questions
+    counted = {name: x for name, x in marks.key.points.items() if name not in ignored}
     name, most = record.student.name, sum(counted.values())
     try:
         found = _sound_marks(record, marks, counted)
@@ -37,7 +36,6 @@ def add_up(record: Record, marks: Marks, late: LatePolicy, settings: Settings) -
     except CourseError as reason:
         return Total(record, Grade(name, "needs review", None, most, str(reason)), {})
 
-    ignored = tuple(marks.key.points.keys() - counted.keys())
     notes = [note for note in record.notes if not any(each in note for each in ignored)]
     score = sum(mark.earned for mark in found.values())
     lateness = f"Late by up to {days} day{'s' * (days > 1)}" if days else ""

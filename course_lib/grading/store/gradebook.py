@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import sysconfig
 import tempfile
 import warnings
@@ -20,7 +19,7 @@ from sqlalchemy.exc import DatabaseError, SAWarning
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.answer_key import ANSWER_PREFIX, TEST_PREFIX, AnswerKey, marking_scheme
+from course_lib.grading.answer_key import AnswerKey, marking_scheme
 from course_lib.grading.store.records import Record
 from course_lib.grading.store.student import Student
 from course_lib.grading.store.workspace import Workspace
@@ -79,7 +78,7 @@ class Marks:
                 grade.needs_manual_grade = True
             grade.auto_score = score
         for comment in notebook.comments:
-            if comment.manual_comment and _graded_cell(comment.name) in changed:
+            if comment.manual_comment and self._graded_cell(comment.name) in changed:
                 # Formgrader shows this one in grey, in the empty box. No student sees it.
                 comment.auto_comment = f"On an earlier answer: {comment.manual_comment}"
                 comment.manual_comment = None
@@ -89,7 +88,10 @@ class Marks:
         notebook = self.notebook(student)
         if notebook is None:
             return {}
-        comments = {_graded_cell(x.name): x.manual_comment or "" for x in notebook.comments}
+        comments: dict[str, str] = {}
+        for comment in notebook.comments:  # one test may follow several answers
+            cell = self._graded_cell(comment.name)
+            comments[cell] = f"{comments.get(cell, '')}\n{comment.manual_comment or ''}".strip()
         return {grade.name: _mark(grade, comments.get(grade.name, "")) for grade in notebook.grades}
 
     def agree_with(self, record: Record) -> bool:
@@ -98,7 +100,7 @@ class Marks:
             return False
         entered = {name: mark.automatic for name, mark in self.read(record.student).items()}
         verdicts = record.verdicts.items()
-        return all(entered.get(TEST_PREFIX + name) == each.points for name, each in verdicts)
+        return all(entered.get(self.key.test_cells[name]) == each.points for name, each in verdicts)
 
     def notebook(self, student: Student) -> SubmittedNotebook | None:
         try:
@@ -107,6 +109,10 @@ class Marks:
             )
         except MissingEntry:
             return None
+
+    def _graded_cell(self, answer: str) -> str:
+        """A comment belongs to an answer's cell, and the points for code to its test cell."""
+        return self.key.tested_by.get(answer, answer)
 
 
 def _mark(grade: Grade, comment: str) -> Mark:
@@ -119,12 +125,6 @@ def _mark(grade: Grade, comment: str) -> Mark:
 
 def _is_by_hand(grade: Grade) -> bool:
     return grade.manual_score is not None or bool(grade.extra_credit)
-
-
-def _graded_cell(answer: str) -> str:
-    """A comment belongs to an answer's cell, and the points for code to its test cell."""
-    is_code = answer.startswith(ANSWER_PREFIX)
-    return TEST_PREFIX + answer.removeprefix(ANSWER_PREFIX) if is_code else answer
 
 
 @contextmanager
@@ -193,7 +193,7 @@ def _generate(workspace: Workspace, key: AnswerKey) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source", name, f"{name}.ipynb")
         source.parent.mkdir(parents=True)
-        shutil.copyfile(key.path, source)
+        source.write_bytes(key.content)
         course = CourseDirectory(
             root=folder,
             assignment_id=name,
@@ -205,10 +205,10 @@ def _generate(workspace: Workspace, key: AnswerKey) -> None:
         except NbGraderException as error:
             raise CourseError(
                 f"nbgrader cannot make an assignment from {key.path}. To see why, run: "
-                f"nbgrader generate_assignment {name} --no-db"
+                f"course assign {name}"
             ) from error
         release = Path(folder, "release", name, source.name).read_bytes()
         write_atomically(workspace.records / "release.ipynb", release)
     # Formgrader lists the assignments that have a source. An instructor's own is left alone.
     if workspace.is_ours or not workspace.source().exists():
-        write_atomically(workspace.source(), key.path.read_bytes())
+        write_atomically(workspace.source(), key.content)

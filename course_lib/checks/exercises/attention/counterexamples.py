@@ -13,7 +13,7 @@ from course_lib.model import scaled_dot_product_attention
 LONGEST_AXIS = 64
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def first_suspect(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
     scores = query @ key.transpose(-2, -1) / math.sqrt(key.size(-1))
     weights = scores.masked_fill(~mask, -10_000).softmax(dim=-1)

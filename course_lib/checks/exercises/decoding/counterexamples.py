@@ -13,7 +13,7 @@ Table = list[list[float]]
 Beam = tuple[float, list[int]]
 
 
-# The notebook shows these three functions, and a test keeps its copies the same.
+# `course assign` copies these three functions into the notebook.
 def children_of(beam: Beam, table: Table) -> list[Beam]:
     chance, tokens = beam
     return [(chance * p, [*tokens, token]) for token, p in enumerate(table[tokens[-1]]) if p]

@@ -28,7 +28,7 @@ def correct(layer: DecoderLayer, x: Tensor, memory: Tensor, source_mask: Tensor)
     return layer(x, memory, causal_mask(x.size(1)), source_mask)
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def first_suspect(layer: DecoderLayer, x: Tensor, memory: Tensor, source_mask: Tensor) -> Tensor:
     masks = [source_mask, causal_mask(x.size(1))]
     mask_for = {mask.size(-1): mask for mask in masks}

@@ -11,7 +11,7 @@ from course_lib.checks.exercises.feed_forward.network import network
 LONGEST_AXIS = 64
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def columns_suspect(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
     tokens, d_model = x.shape
     columns = x.reshape(d_model, tokens)

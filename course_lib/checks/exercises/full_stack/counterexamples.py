@@ -22,7 +22,7 @@ def toy_model() -> Transformer:
     return build_model(arguments).requires_grad_(False)
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def trimming_suspect(model: Transformer, source: Tensor, target: Tensor) -> Tensor:
     length = int((source[0] != model.config.pad_id).sum())
     memory, source_mask = model.encode(source[:, :length])

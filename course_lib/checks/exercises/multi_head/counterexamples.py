@@ -11,7 +11,7 @@ from course_lib.checks.engine.forms import returns
 LONGEST_AXIS = 32
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def shortcut_suspect(x: Tensor, context: Tensor) -> Tensor:
     query = course_lib.split_heads(x, 2)
     is_self_attention = context.shape == x.shape

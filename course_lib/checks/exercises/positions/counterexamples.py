@@ -12,7 +12,7 @@ from course_lib.checks.engine.forms import returns
 LONGEST_AXIS = 64
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def add_in_blocks(x: Tensor) -> Tensor:
     _, length, d_model = x.shape
     table = course_lib.sinusoidal_positions(length, d_model)

@@ -13,7 +13,7 @@ NARROWEST, WIDEST = 4, 64
 LARGEST_PARAMETER = 2
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def one_root_suspect(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
     centred = x - x.mean()
     scale = torch.sqrt(gain.square() / (centred.square().mean() + 1e-5))

@@ -12,7 +12,7 @@ from course_lib.checks.exercises.subwords.texts import Pair
 MOST = 30
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def recount_suspect(pieces: list[str], pair: Pair) -> dict[Pair, int]:
     left, right = pair
     counts = Counter(pairwise(pieces))

@@ -14,7 +14,7 @@ LARGEST_LOGIT = 100
 LONGEST_AXIS = 64
 
 
-# The notebook shows both suspects, and a test keeps its copies the same as these.
+# `course assign` copies both suspects into the notebook.
 def accumulating_suspect(logits: Tensor, targets: Tensor) -> Tensor:
     losses = []
     for start in range(0, len(targets), 2):
