@@ -13,7 +13,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 API = BOOK / "reference/api.md"
 # An assignment's ready-made cells import its own props. Those come and go with its exercises.
-PROPS = ("course_lib.exercises.", "course_lib.checks.exercises.")
+PROPS = "course_lib.checks.exercises."
 
 
 @pytest.fixture(scope="module")

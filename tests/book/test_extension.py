@@ -153,7 +153,7 @@ def test_missing_result_fails_the_build_every_time(tmp_path):
         ("course_lib/model/attention.py", True),
         ("course_lib/pretrained/model.safetensors", True),
         ("course_lib/layouts/checks.py", True),
-        ("course_lib/exercises/attention/masks.py", False),
+        ("course_lib/checks/exercises/attention/masks.py", False),
         ("course_lib/checks/engine/judge.py", False),
         ("book/results/mutations.json", False),
         ("course_lib/__pycache__/errors.pyc", False),
