@@ -100,6 +100,7 @@ def test_a_perfect_notebook_gets_one_total_from_the_checker_and_the_grader(
     assert (row["status"], row["score"], row["max_score"]) == ("graded", *[str(AUTOMATIC)] * 2)
 
 
+@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")
 def test_stock_nbgrader_makes_the_same_copy_and_gives_the_same_total(
     tailored, make_course, tmp_path
 ):

@@ -25,7 +25,7 @@ def read_outline(notebook: Notebook) -> Outline:
     text = "\n".join(cell.source for cell in notebook.cells if cell.kind != "code")
     points = {name: float(worth) for name, worth in TABLE_ROW.findall(text)}
     code = [cell for cell in notebook.cells if cell.kind == "code"]
-    checks = [(cell, *found) for cell in code for found in CHECK.findall(cell.source)]
+    checks = [(cell, name, worth) for cell in code for name, worth in CHECK.findall(cell.source)]
     if not points and not any(worth for _, _, worth in checks):  # format 1
         points = {each.name: each.points for each in ASSIGNMENTS[notebook.assignment]}
     for cell, name, worth in checks:
