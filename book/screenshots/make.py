@@ -15,7 +15,7 @@ from playwright.sync_api import Page, sync_playwright
 from torch import Tensor
 
 from course_lib.checks import check
-from course_lib.grading import grade_class, make_demonstration
+from course_lib.grading import make_demonstration
 
 HERE = Path(__file__).parent
 WIDTH = 820
@@ -79,7 +79,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
         folder = Path(temporary)
         make_demonstration(folder)
-        grade_class(ASSIGNMENT, folder / "submissions.zip", out := folder / "graded")
+        # Through the command, so that the report's notices name its flags.
+        arguments = [ASSIGNMENT, folder / "submissions.zip", "--out", out := folder / "graded"]
+        command = [sys.executable, "-m", "course_lib", "grade", *map(str, arguments)]
+        subprocess.run(command, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": WIDTH, "height": 25_000})
 
