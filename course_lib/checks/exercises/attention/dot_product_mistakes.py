@@ -40,7 +40,6 @@ def attention(
     return weights @ value, weights
 
 
-weighing = partial(varying, attention, "weigh")
 masking = partial(varying, attention, "weigh_masked")
 
 
@@ -79,6 +78,8 @@ def drops_weights(case: Case, results: Tensors) -> bool:
 
 
 MISTAKES = Mistakes("attention-scale")
+wrong_masking = MISTAKES.varying(attention, "weigh_masked")
+wrong_weighing = MISTAKES.varying(attention, "weigh")
 MISTAKES.extend(
     mistake.adapted(lambda model: partial(attention, score=model)) for mistake in scores.MISTAKES
 )
@@ -101,40 +102,41 @@ def scaled_too_late(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | No
 
 
 MISTAKES.cite("softmax")
-MISTAKES.add(
+wrong_weighing(
     "softmax-axis",
     "Your softmax runs along the wrong axis. Each query shares out one unit of weight among the "
     "keys, and the keys are the last axis of the scores.",
-    models=weighing(*(partial(torch.softmax, dim=dim) for dim in (-2, 0, 1)), F.softmax),
+    *(partial(torch.softmax, dim=dim) for dim in (-2, 0, 1)),
+    F.softmax,
 )
-MISTAKES.add(
+wrong_weighing(
     "no-softmax",
     "You blend the values with the raw scores. Those can be negative and need not add up to 1, so "
     "they have to be turned into weights first.",
-    models=weighing(lambda scores: scores),
+    lambda scores: scores,
 )
-MISTAKES.add(
+wrong_weighing(
     "overflow",
     "Your softmax exponentiates the scores as they are, so large ones overflow and very negative "
     "ones give 0 / 0.",
-    models=weighing(lambda scores: normalised(scores.exp())),
+    lambda scores: normalised(scores.exp()),
 )
-MISTAKES.add(
+wrong_weighing(
     "one-shift-for-all",
     softmax.ONE_SHIFT,
-    models=weighing(lambda scores: normalised((scores - scores.max()).exp())),
+    lambda scores: normalised((scores - scores.max()).exp()),
 )
-MISTAKES.add(
+wrong_weighing(
     "softmax-twice",
     "You take the softmax twice. The second flattens the weights, and gives some back to hidden "
     "keys.",
-    models=weighing(lambda scores: scores.softmax(-1).softmax(-1)),
+    lambda scores: scores.softmax(-1).softmax(-1),
 )
-MISTAKES.add(
+wrong_weighing(
     "log-weights",
     "You use the logarithms of the weights, as `log_softmax` gives them. A blend needs the weights "
     "themselves.",
-    models=weighing(lambda scores: scores.log_softmax(-1)),
+    lambda scores: scores.log_softmax(-1),
 )
 
 MISTAKES.cite("attention-equation")
@@ -150,95 +152,86 @@ def returns_scores(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | Non
 MISTAKES.add(
     "results-swapped",
     "You return the weights first. The order is the output and then the weights.",
-    models=[lambda *arguments: attention(*arguments)[::-1]],
+    lambda *arguments: attention(*arguments)[::-1],
 )
 MISTAKES.add(
     "blends-with-scores",
     "Your weights are right, but it is the scores that you multiply the values by.",
-    models=[blending(lambda weights, scores, value: scores @ value)],
+    blending(lambda weights, scores, value: scores @ value),
 )
 MISTAKES.add(
     "blend-misarranged",
     "Your last step is not the matrix product of the weights, with a row for each query, and the "
     "values, with a row for each key. Look at the operator, the order and any transpose.",
-    models=[
-        blending(lambda weights, scores, value: weights * value),
-        blending(lambda weights, scores, value: value @ weights),
-        blending(lambda weights, scores, value: weights.mT @ value),
-        blending(lambda weights, scores, value: weights @ value.mT),
-    ],
+    blending(lambda weights, scores, value: weights * value),
+    blending(lambda weights, scores, value: value @ weights),
+    blending(lambda weights, scores, value: weights.mT @ value),
+    blending(lambda weights, scores, value: weights @ value.mT),
 )
 MISTAKES.add(
     "blends-keys",
     "Your output is a blend of the keys. Keys decide where a query looks, and values are what it "
     "gets back.",
+    lambda query, key, value, mask=None: attention(query, key, key, mask),
     section="soft-lookup",
-    models=[lambda query, key, value, mask=None: attention(query, key, key, mask)],
 )
 MISTAKES.add(
     "blends-queries",
     "You multiply the weights by the queries. It is the values that are blended.",
+    lambda query, key, value, mask=None: attention(query, key, query, mask),
     section="soft-lookup",
-    models=[lambda query, key, value, mask=None: attention(query, key, query, mask)],
 )
 
 MISTAKES.cite("attention-masks")
-MISTAKES.add(
+wrong_masking(
     "mask-ignored",
     "The mask has no effect. If you do apply it, check that you keep the result: `masked_fill` "
     "returns a new tensor and leaves the old one as it was.",
-    models=masking(lambda scores, mask: scores.softmax(-1)),
+    lambda scores, mask: scores.softmax(-1),
 )
-MISTAKES.add(
+wrong_masking(
     "mask-inverted",
     "You hide the keys that the mask allows, and allow those it hides. True means “may attend”, so "
     "the scores to get rid of are the ones where it is False.",
-    models=masking(
-        lambda scores, mask: filled_with(-math.inf)(scores, ~mask),
-        lambda scores, mask: filled_with(-1e9)(scores, ~mask),
-        lambda scores, mask: (scores - 1e9 * mask).softmax(-1),
-    ),
+    lambda scores, mask: filled_with(-math.inf)(scores, ~mask),
+    lambda scores, mask: filled_with(-1e9)(scores, ~mask),
+    lambda scores, mask: (scores - 1e9 * mask).softmax(-1),
 )
-MISTAKES.add(
+wrong_masking(
     "mask-transposed",
     "You transpose the mask. Like the scores, it already has a row for each query and a column for "
     "each key.",
-    models=masking(
-        lambda scores, mask: filled_with(-math.inf)(scores, mask.mT),
-        lambda scores, mask: scores.where(mask.mT, -math.inf).softmax(-1),
-    ),
+    lambda scores, mask: filled_with(-math.inf)(scores, mask.mT),
+    lambda scores, mask: scores.where(mask.mT, -math.inf).softmax(-1),
 )
-MISTAKES.add(
+wrong_masking(
     "mask-after-softmax",
     "You apply the mask after the softmax. By then the hidden keys have taken their share of the "
     "weight, so they still affect what is left for the others.",
-    models=masking(
-        lambda scores, mask: scores.softmax(-1) * mask,
-        lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -math.inf),
-        lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -1e9),
-    ),
+    lambda scores, mask: scores.softmax(-1) * mask,
+    lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -math.inf),
+    lambda scores, mask: scores.softmax(-1).masked_fill(~mask, -1e9),
 )
-MISTAKES.add(
+wrong_masking(
     "renormalised",
     "You let the hidden keys into the softmax, and then share their weight among the others. That "
     "is right on paper, but a hidden key with much the highest score rounds all the other weights "
     "to 0, and dividing by their total cannot bring them back.",
-    models=masking(
-        lambda scores, mask: normalised(scores.softmax(-1) * mask),
-        lambda scores, mask: normalised(scores.softmax(-1) * mask).nan_to_num(),
-    ),
+    lambda scores, mask: normalised(scores.softmax(-1) * mask),
+    lambda scores, mask: normalised(scores.softmax(-1) * mask).nan_to_num(),
 )
-MISTAKES.add(
+wrong_masking(
     "filled-with-zero",
     "Hidden scores become 0, or nearly 0 (note that -1e-9 is tiny, unlike -1e9). A score of 0 is "
     "an ordinary score: exp(0) is 1, so the key still gets weight.",
-    models=masking(filled_with(0)),
+    filled_with(0),
 )
-MISTAKES.add(
+wrong_masking(
     "filled-with-plus-infinity",
     "Hidden scores become very large and positive, so the hidden keys take all the weight or the "
     "softmax gives NaN. They need a score whose exponential is 0.",
-    models=masking(filled_with(math.inf), filled_with(1e9)),
+    filled_with(math.inf),
+    filled_with(1e9),
 )
 
 
@@ -251,16 +244,16 @@ def loses_to_a_hidden_key(case: Case, results: Tensors) -> bool:
     return case.part == "extreme" and mask is not None and bool((weights * ~mask).max() > 1e-9)
 
 
-MISTAKES.add(
+wrong_masking(
     "mask-added",
     "You add the boolean mask to the scores. That raises the allowed ones by 1 and hides nothing.",
-    models=masking(lambda scores, mask: (scores + mask).softmax(-1)),
+    lambda scores, mask: (scores + mask).softmax(-1),
 )
-MISTAKES.add(
+wrong_masking(
     "zero-times-infinity",
     "You multiply the mask by infinity. Where the factor is 0 the product is NaN, not 0, and it "
     "spreads to the whole row.",
-    models=masking(lambda scores, mask: (scores + ~mask * -math.inf).softmax(-1)),
+    lambda scores, mask: (scores + ~mask * -math.inf).softmax(-1),
 )
 MISTAKES.add(
     "mask-as-condition",

@@ -39,34 +39,34 @@ def additive(length: int, fill: float) -> Tensor:
 
 
 CAUSAL_MISTAKES = Mistakes("attention-masks")
-CAUSAL_MISTAKES.add("inverted", INVERTED, models=[lambda n: ~causal_mask(n)])
+CAUSAL_MISTAKES.add("inverted", INVERTED, lambda n: ~causal_mask(n))
 CAUSAL_MISTAKES.add(
     "diagonal-blocked",
     "A position cannot attend to itself. It needs its own token to predict the next one, and the "
     "first position is left with nothing to attend to at all.",
-    models=[lambda n: causal_mask(n).tril(-1)],
+    lambda n: causal_mask(n).tril(-1),
 )
 CAUSAL_MISTAKES.add(
     "transposed",
     "Your triangle is the wrong way round: each position sees the future and not the past. Rows "
     "are queries and columns are keys.",
-    models=[lambda n: causal_mask(n).T],
+    lambda n: causal_mask(n).T,
 )
 CAUSAL_MISTAKES.add(
     "sees-next-token",
     "Each position can see one step ahead. That is the very token it is trained to predict, so the "
     "model would learn to copy it.",
-    models=[lambda n: torch.ones(n, n, dtype=torch.bool).tril(1)],
+    lambda n: torch.ones(n, n, dtype=torch.bool).tril(1),
 )
 CAUSAL_MISTAKES.add(
     "nothing-hidden",
     "Your mask hides nothing, so every position can read the tokens that come after it.",
-    models=[lambda n: torch.ones(n, n, dtype=torch.bool)],
+    lambda n: torch.ones(n, n, dtype=torch.bool),
 )
 CAUSAL_MISTAKES.add(
     "itself-alone",
     "Each position can attend only to itself. It should see all the earlier positions too.",
-    models=[lambda n: torch.eye(n, dtype=torch.bool)],
+    lambda n: torch.eye(n, dtype=torch.bool),
 )
 CAUSAL_MISTAKES.add(
     "positions-not-crossed",
@@ -79,15 +79,17 @@ CAUSAL_MISTAKES.add(
     "additive",
     "You return numbers to be added to the scores. That is a different convention, which PyTorch "
     "also uses. Here a mask is boolean, and True means “may attend”.",
-    models=[lambda n: additive(n, -math.inf), lambda n: additive(n, -1e9)],
+    lambda n: additive(n, -math.inf),
+    lambda n: additive(n, -1e9),
 )
 CAUSAL_MISTAKES.add(
     "extra-axes",
     "The pattern is right, but it has extra axes in front. Some tutorials add them for the batch "
     "and the heads. Here broadcasting does that, so a square is all you need.",
-    models=[lambda n: causal_mask(n)[None], lambda n: causal_mask(n)[None, None]],
+    lambda n: causal_mask(n)[None],
+    lambda n: causal_mask(n)[None, None],
 )
-CAUSAL_MISTAKES.add("not-boolean", NOT_BOOLEAN, models=[lambda n: causal_mask(n).float()])
+CAUSAL_MISTAKES.add("not-boolean", NOT_BOOLEAN, lambda n: causal_mask(n).float())
 
 CAUSAL = Exercise(
     name="causal_mask",
@@ -127,47 +129,44 @@ def row_for_each_query(tokens: Tensor, pad_id: int) -> Tensor:
 
 
 PADDING_MISTAKES = Mistakes("attention-masks")
+PADDING_MISTAKES.add("inverted", INVERTED, lambda tokens, pad_id: ~padding_mask(tokens, pad_id))
 PADDING_MISTAKES.add(
-    "inverted", INVERTED, models=[lambda tokens, pad_id: ~padding_mask(tokens, pad_id)]
-)
-PADDING_MISTAKES.add(
-    "pad-id-assumed", PAD_ID_ASSUMED, models=[lambda tokens, pad_id: padding_mask(tokens, 0)]
+    "pad-id-assumed", PAD_ID_ASSUMED, lambda tokens, pad_id: padding_mask(tokens, 0)
 )
 PADDING_MISTAKES.add(
     "ids-ordered",
     "You keep only the ids above `pad_id`. Ids are labels with no order, and a real token can have "
     "a smaller one than the padding.",
-    models=[lambda tokens, pad_id: (tokens > pad_id).unsqueeze(1)],
+    lambda tokens, pad_id: (tokens > pad_id).unsqueeze(1),
 )
 PADDING_MISTAKES.add(
     "masks-queries",
     "Your mask hides padded queries, which are the rows of the scores. It is the padded keys, the "
     "columns, that must be hidden, or real tokens will attend to them.",
-    models=[
-        lambda tokens, pad_id: padding_mask(tokens, pad_id).mT,
-        lambda tokens, pad_id: row_for_each_query(tokens, pad_id).mT,
-    ],
+    lambda tokens, pad_id: padding_mask(tokens, pad_id).mT,
+    lambda tokens, pad_id: row_for_each_query(tokens, pad_id).mT,
 )
 PADDING_MISTAKES.add(
     "no-query-axis",
     "Your mask has no axis for the queries. Shapes line up from the right, so its batch axis would "
     "be matched with the queries of the scores.",
-    models=[lambda tokens, pad_id: tokens != pad_id],
+    lambda tokens, pad_id: tokens != pad_id,
 )
 PADDING_MISTAKES.add(
     "head-axis",
     "Your mask has an extra axis for the heads. That is a different convention: here multi-head "
     "attention adds that axis itself.",
-    models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).unsqueeze(1)],
+    lambda tokens, pad_id: padding_mask(tokens, pad_id).unsqueeze(1),
 )
 PADDING_MISTAKES.add(
     "square",
     "Your mask has a row for every token. One row, shared by all the queries, is what lets it "
     "serve when the queries come from a sentence of another length.",
-    models=[lambda *given: padding_mask(*given) & padding_mask(*given).mT, row_for_each_query],
+    lambda *given: padding_mask(*given) & padding_mask(*given).mT,
+    row_for_each_query,
 )
 PADDING_MISTAKES.add(
-    "not-boolean", NOT_BOOLEAN, models=[lambda tokens, pad_id: padding_mask(tokens, pad_id).float()]
+    "not-boolean", NOT_BOOLEAN, lambda tokens, pad_id: padding_mask(tokens, pad_id).float()
 )
 
 PADDING = Exercise(

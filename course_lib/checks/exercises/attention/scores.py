@@ -45,9 +45,8 @@ def scaled(query: Tensor, key: Tensor) -> Tensor:
     return query @ key.mT / math.sqrt(query.size(-1))
 
 
-def multiplying(*products: Answer) -> list[Answer]:
-    """Models whose scale is right."""
-    return [lambda query, key, x=x: x(query, key) / math.sqrt(query.size(-1)) for x in products]
+def with_product(product: Answer) -> Answer:
+    return lambda query, key: product(query, key) / math.sqrt(query.size(-1))
 
 
 def are_rescaled(yours: Tensor, right: Tensor) -> bool:
@@ -57,42 +56,41 @@ def are_rescaled(yours: Tensor, right: Tensor) -> bool:
 
 # The next exercise makes the same mistakes, and builds its own models from these.
 MISTAKES = Mistakes("attention-scale")
+wrong_product = MISTAKES.modelled_by(with_product)
 MISTAKES.add(
     "no-scale",
     "The dot products are not scaled. Their variance grows with d_k, so with wide keys the softmax "
     "puts nearly all its weight on one of them and its gradients vanish.",
-    models=[lambda query, key: query @ key.mT],
+    lambda query, key: query @ key.mT,
 )
 MISTAKES.add(
     "divided-by-d_k",
     "Your dot products end up divided by d_k: either the root is missing, or you scale twice. d_k "
     "is their variance, and it is the standard deviation that has to be divided out.",
-    models=[lambda query, key: query @ key.mT / query.size(-1)],
+    lambda query, key: query @ key.mT / query.size(-1),
 )
 MISTAKES.add(
     "multiplied-by-scale",
     "You multiply by √d_k. Dot products already grow with the width of the keys, and the scale is "
     "there to undo that growth.",
-    models=[lambda query, key: scaled(query, key) * query.size(-1)],
+    lambda query, key: scaled(query, key) * query.size(-1),
 )
 MISTAKES.add(
     "scaled-by-length",
     "Your scale comes from the number of queries or keys. It should come from d_k, the number of "
     "terms in each dot product, which is the width of one query or key.",
-    models=[
-        lambda query, key: query @ key.mT / math.sqrt(key.size(-2)),
-        lambda query, key: query @ key.mT / math.sqrt(query.size(-2)),
-    ],
+    lambda query, key: query @ key.mT / math.sqrt(key.size(-2)),
+    lambda query, key: query @ key.mT / math.sqrt(query.size(-2)),
 )
 MISTAKES.add(
     "rounded-down",
     "You divide with `//`, which rounds every score down to a whole number.",
-    models=[lambda query, key: scaled(query, key).floor()],
+    lambda query, key: scaled(query, key).floor(),
 )
 MISTAKES.add(
     "root-of-everything",
     "You take the root of the whole fraction. Only d_k is under it.",
-    models=[lambda query, key: (query @ key.mT / query.size(-1)).sqrt()],
+    lambda query, key: (query @ key.mT / query.size(-1)).sqrt(),
 )
 MISTAKES.add(
     "root-of-a-number",
@@ -102,49 +100,46 @@ MISTAKES.add(
 
 
 MISTAKES.cite("attention-equation")
-MISTAKES.add(
+wrong_product(
     "keys-not-transposed",
     "The keys are not transposed. A matrix product pairs rows on the left with columns on the "
     "right, so each key has to be a column before it can meet each query.",
-    models=multiplying(lambda query, key: query @ key),
+    lambda query, key: query @ key,
 )
-MISTAKES.add(
+wrong_product(
     "keys-reshaped",
     "You reshape the keys instead of transposing them. The shape comes out right, but the numbers "
     "stay in their old order, so each column mixes pieces of different keys.",
-    models=multiplying(lambda query, key: query @ key.reshape(key.mT.shape)),
+    lambda query, key: query @ key.reshape(key.mT.shape),
 )
 MISTAKES.add(
     "queries-and-keys-swapped",
     "Your scores have a row for each key and a column for each query. Every later step expects a "
     "row for each query.",
-    models=[lambda query, key: scaled(key, query)],
+    lambda query, key: scaled(key, query),
 )
-MISTAKES.add(
+wrong_product(
     "leading-axes",
     "Your transpose suits one particular number of axes. There may be any number of batch and head "
     "axes in front, so count from the end and swap the last two alone.",
-    models=multiplying(
-        lambda query, key: query @ key.T,
-        lambda query, key: query @ key.t(),
-        lambda query, key: query @ key.transpose(0, 1),
-        lambda query, key: query @ key.transpose(1, 2),
-    ),
+    lambda query, key: query @ key.T,
+    lambda query, key: query @ key.t(),
+    lambda query, key: query @ key.transpose(0, 1),
+    lambda query, key: query @ key.transpose(1, 2),
 )
-MISTAKES.add(
+wrong_product(
     "entry-by-entry",
     "You multiply the queries and keys entry by entry, as `*` does. Every query has to meet every "
     "key, and that is a matrix product.",
-    models=multiplying(
-        lambda query, key: query * key.mT,
-        lambda query, key: query * key,
-        lambda query, key: (query * key).sum(-1),
-    ),
+    lambda query, key: query * key.mT,
+    lambda query, key: query * key,
+    lambda query, key: (query * key).sum(-1),
 )
-MISTAKES.add(
+wrong_product(
     "queries-transposed",
     "You transpose the queries. They should stay as rows, and it is the keys that become columns.",
-    models=multiplying(lambda query, key: query.mT @ key, lambda query, key: query.mT @ key.mT),
+    lambda query, key: query.mT @ key,
+    lambda query, key: query.mT @ key.mT,
 )
 ANOTHER_SCALE = (
     "Your scores are the right dot products with the wrong scale. Print your divisor. It should "

@@ -110,19 +110,17 @@ MISTAKES.add(
     "clamped",
     "You clamp the scores. That prevents overflow, but large scores that differ come out equal, "
     "and their differences are all that the softmax depends on.",
-    models=[lambda scores, dim: scores.clamp(-80, 80).softmax(dim)],
+    lambda scores, dim: scores.clamp(-80, 80).softmax(dim),
 )
 MISTAKES.add(
     "dropped-axis",
     "A maximum or a sum has lost the axis that it was taken along. Broadcasting lines shapes up "
     "from the right, so each row is then paired with the wrong number, or with none.",
-    models=[
-        *shifting(Tensor.amax),
-        *(
-            partial(softmax, shift=shift, share=lambda powers, dim: powers / powers.sum(dim))
-            for shift in (Tensor.amax, largest, lambda scores, dim: 0)
-        ),
-    ],
+    *shifting(Tensor.amax),
+    *(
+        partial(softmax, shift=shift, share=lambda powers, dim: powers / powers.sum(dim))
+        for shift in (Tensor.amax, largest, lambda scores, dim: 0)
+    ),
 )
 MISTAKES.add(
     "fixed-axis",
@@ -142,76 +140,68 @@ MISTAKES.add(
     "sum-of-everything",
     "You divide by the sum of the whole tensor, so the rows share one unit of weight between them. "
     "Each row should have one unit of its own.",
-    models=[
-        lambda scores, dim: scores.flatten().softmax(0).view_as(scores),
-        *sharing(lambda powers, dim: shares(powers, None)),
-    ],
+    lambda scores, dim: scores.flatten().softmax(0).view_as(scores),
+    *sharing(lambda powers, dim: shares(powers, None)),
 )
 MISTAKES.add(
     "no-exponential",
     "You divide the scores themselves by their sum. Scores can be negative or add up to 0, which "
     "is why the softmax first makes them positive.",
-    models=[shares, fraction(lambda raw, shifted, total: shifted / total(shifted))],
+    shares,
+    fraction(lambda raw, shifted, total: shifted / total(shifted)),
 )
 MISTAKES.add(
     "not-normalised",
     "You return the exponentials without dividing by their total, so the weights do not add up to "
     "1.",
-    models=[lambda scores, dim: scores.exp(), *sharing(lambda powers, dim: powers)],
+    lambda scores, dim: scores.exp(),
+    *sharing(lambda powers, dim: powers),
 )
 MISTAKES.add(
     "half-shifted",
     "You shift the scores on one side of the fraction and not on the other. A shift cancels only "
     "if it is the same above and below the line.",
-    models=[
-        fraction(lambda raw, shifted, total: shifted.exp() / total(raw.exp())),
-        fraction(lambda raw, shifted, total: raw.exp() / total(shifted.exp())),
-    ],
+    fraction(lambda raw, shifted, total: shifted.exp() / total(raw.exp())),
+    fraction(lambda raw, shifted, total: raw.exp() / total(shifted.exp())),
 )
 MISTAKES.add(
     "total-of-scores",
     "You divide the exponentials by the total of the scores, or by its exponential. The weights "
     "add up to 1 only if the divisor is the total of the exponentials themselves.",
-    models=[
-        fraction(lambda raw, shifted, total: shifted.exp() / total(raw)),
-        fraction(lambda raw, shifted, total: shifted.exp() / total(shifted)),
-        fraction(lambda raw, shifted, total: shifted.exp() / total(shifted).exp()),
-    ],
+    fraction(lambda raw, shifted, total: shifted.exp() / total(raw)),
+    fraction(lambda raw, shifted, total: shifted.exp() / total(shifted)),
+    fraction(lambda raw, shifted, total: shifted.exp() / total(shifted).exp()),
 )
 MISTAKES.add(
     "shifted-too-late",
     "You subtract the largest value after taking the exponential. Only a shift of the scores "
     "themselves cancels out of the fraction.",
-    models=[
-        lambda scores, dim: shares(scores.exp() - largest(scores, dim), dim),
-        lambda scores, dim: shares(scores.exp() - largest(scores.exp(), dim), dim),
-    ],
+    lambda scores, dim: shares(scores.exp() - largest(scores, dim), dim),
+    lambda scores, dim: shares(scores.exp() - largest(scores.exp(), dim), dim),
 )
 MISTAKES.add(
     "divided-by-largest",
     "You divide the scores by the largest. That changes the gaps between them, which decide the "
     "weights. Subtracting a number leaves the gaps as they are.",
-    models=[lambda scores, dim: shares((scores / largest(scores, dim)).exp(), dim)],
+    lambda scores, dim: shares((scores / largest(scores, dim)).exp(), dim),
 )
 MISTAKES.add(
     "scores-negated",
     "The lowest score gets the most weight, so your scores have changed sign. Look at the order of "
     "your subtraction.",
-    models=[lambda scores, dim: (-scores).softmax(dim)],
+    lambda scores, dim: (-scores).softmax(dim),
 )
 MISTAKES.add(
     "logarithms",
     "You return the logarithms of the weights. The weights themselves are positive.",
-    models=[torch.log_softmax],
+    torch.log_softmax,
 )
 MISTAKES.add(
     "total-misused",
     "You find the total of the exponentials, but do not divide them by it: you multiply, or have "
     "the fraction upside down.",
-    models=[
-        fraction(lambda raw, shifted, total: shifted.exp() * total(shifted.exp())),
-        fraction(lambda raw, shifted, total: total(shifted.exp()) / shifted.exp()),
-    ],
+    fraction(lambda raw, shifted, total: shifted.exp() * total(shifted.exp())),
+    fraction(lambda raw, shifted, total: total(shifted.exp()) / shifted.exp()),
 )
 MISTAKES.add(
     "epsilon-added",

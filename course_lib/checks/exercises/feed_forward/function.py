@@ -28,7 +28,7 @@ MISTAKES.add(
     "activation-last",
     "Your ReLU comes after both linear maps instead of between them. The two maps then collapse "
     "into one, and the output can never be negative.",
-    models=[lambda x, w1, b1, w2, b2: ((x @ w1 + b1) @ w2 + b2).relu()],
+    lambda x, w1, b1, w2, b2: ((x @ w1 + b1) @ w2 + b2).relu(),
 )
 MISTAKES.add(
     "second-activation",
@@ -41,48 +41,44 @@ MISTAKES.add(
 MISTAKES.add(
     "no-second-bias",
     "The second bias is left out. It is added to every token's output, even when no unit fires.",
-    models=[lambda x, w1, b1, w2, b2: network(x, w1, b1, w2, 0 * b2)],
+    lambda x, w1, b1, w2, b2: network(x, w1, b1, w2, 0 * b2),
 )
 MISTAKES.add(
     "input-added",
     "You add the input to the output. That sum is made outside this block, by the residual "
     "connection around it, so in a model the input would be added twice.",
+    lambda x, *parameters: x + network(x, *parameters),
     section="residual-connection",
-    models=[lambda x, *parameters: x + network(x, *parameters)],
 )
 MISTAKES.add(
     "no-biases",
     "Both biases are left out. Each linear map is a matrix product and then a bias.",
-    models=[lambda x, w1, b1, w2, b2: (x @ w1).relu() @ w2],
+    lambda x, w1, b1, w2, b2: (x @ w1).relu() @ w2,
 )
 MISTAKES.add(
     "second-bias-misapplied",
     "The second bias is not added to the result of the second matrix product. It is as wide as the "
     "output, and adding it is the very last step.",
-    models=[
-        *after_hidden_layer(
-            lambda h, w2, b2: (h + b2) @ w2,
-            lambda h, w2, b2: h @ (w2 + b2),
-            lambda h, w2, b2: h @ w2 - b2,
-            lambda h, w2, b2: h @ w2 * b2,
-        ),
-        lambda x, w1, b1, w2, b2: network(x, w1, b1, w2, b1),
-    ],
+    *after_hidden_layer(
+        lambda h, w2, b2: (h + b2) @ w2,
+        lambda h, w2, b2: h @ (w2 + b2),
+        lambda h, w2, b2: h @ w2 - b2,
+        lambda h, w2, b2: h @ w2 * b2,
+    ),
+    lambda x, w1, b1, w2, b2: network(x, w1, b1, w2, b1),
 )
 MISTAKES.add(
     "second-product",
     "Your second map does not multiply the row of activations by the second matrix. That is a "
     "matrix product, like the first, with the matrix on the right.",
-    models=[
-        *after_hidden_layer(
-            lambda h, w2, b2: h * w2 + b2,
-            lambda h, w2, b2: w2 @ h + b2,
-            lambda h, w2, b2: w2.T @ h + b2,
-        ),
-        lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b2),
-        lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b1),
-        lambda x, w1, b1, w2, b2: network(x, w1, b1, w1.T, b2),
-    ],
+    *after_hidden_layer(
+        lambda h, w2, b2: h * w2 + b2,
+        lambda h, w2, b2: w2 @ h + b2,
+        lambda h, w2, b2: w2.T @ h + b2,
+    ),
+    lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b2),
+    lambda x, w1, b1, w2, b2: network(x, w1, b1, w1, b1),
+    lambda x, w1, b1, w2, b2: network(x, w1, b1, w1.T, b2),
 )
 MISTAKES.add(
     "second-map-left-out",
@@ -93,19 +89,15 @@ MISTAKES.add(
 MISTAKES.add(
     "hidden-layer-bypassed",
     "Your second linear map reads the input. It should read the hidden layer's activations.",
-    models=[
-        lambda x, w1, b1, w2, b2: x @ w2 + b2,
-        lambda x, w1, b1, w2, b2: x.relu() @ w2 + b2,
-    ],
+    lambda x, w1, b1, w2, b2: x @ w2 + b2,
+    lambda x, w1, b1, w2, b2: x.relu() @ w2 + b2,
 )
 MISTAKES.add(
     "maps-swapped",
     "The parameters of your two linear maps have changed places. The first map goes from d_model "
     "to d_ff, and the second comes back.",
-    models=[
-        lambda x, w1, b1, w2, b2: network(x, w2, b2, w1, b1),
-        lambda x, w1, b1, w2, b2: network(x, w1, b2, w2, b1),
-    ],
+    lambda x, w1, b1, w2, b2: network(x, w2, b2, w1, b1),
+    lambda x, w1, b1, w2, b2: network(x, w1, b2, w2, b1),
 )
 
 EXERCISE = Exercise(

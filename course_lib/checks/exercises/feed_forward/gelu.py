@@ -41,12 +41,13 @@ MISTAKES.add(
     "approximate-gelu",
     "This is one of the two usual approximations to the GELU, built on tanh or the sigmoid. Some "
     "real models use them, but here we want the exact function, as the library does.",
-    models=[lambda z: F.gelu(z, approximate="tanh"), lambda z: z * (1.702 * z).sigmoid()],
+    lambda z: F.gelu(z, approximate="tanh"),
+    lambda z: z * (1.702 * z).sigmoid(),
 )
 MISTAKES.add(
     "probability-alone",
     "You return Φ(z), which levels off at 1. It is only the share of z that gets through.",
-    models=[ndtr],
+    ndtr,
 )
 MISTAKES.add(
     "erf-scale",
@@ -63,64 +64,56 @@ MISTAKES.add(
     "not-a-probability",
     "What you multiply z by is not a probability. The error function runs from -1 to 1, and has to "
     "be both shifted and halved to run from 0 to 1. Check your brackets too.",
-    models=[
-        lambda z: z * (2 * ndtr(z) - 1),
-        lambda z: z * 2 * ndtr(z),
-        lambda z: z * (ndtr(z) - 0.5),
-        lambda z: z * (2 * ndtr(z) - 0.5),
-        lambda z: z * (ndtr(z) + 0.5),
-        lambda z: z * ndtr(z) / 2,
-    ],
+    lambda z: z * (2 * ndtr(z) - 1),
+    lambda z: z * 2 * ndtr(z),
+    lambda z: z * (ndtr(z) - 0.5),
+    lambda z: z * (2 * ndtr(z) - 0.5),
+    lambda z: z * (ndtr(z) + 0.5),
+    lambda z: z * ndtr(z) / 2,
     sign=has_a_share_out_of_range,
 )
 MISTAKES.add(
     "wrong-tail",
     "You multiply by the probability of drawing a larger number, so it is the negative inputs that "
     "get through. Φ(z) is the area to the left of z.",
-    models=[lambda z: z * ndtr(-z)],
+    lambda z: z * ndtr(-z),
 )
 MISTAKES.add(
     "sign-dropped",
     "Your Φ is the same for z and for -z. The error function is negative for a negative number, "
     "and that is what brings Φ below a half.",
-    models=[lambda z: z * ndtr(z.abs())],
+    lambda z: z * ndtr(z.abs()),
 )
 MISTAKES.add(
     "root-outside-erf",
     "You divide by √2 after the error function. It is z that is divided, before it goes in.",
-    models=[
-        lambda z: z * (1 + z.erf() / sqrt(2)) / 2,
-        lambda z: z * (1 + z.erf()) / sqrt(2) / 2,
-    ],
+    lambda z: z * (1 + z.erf() / sqrt(2)) / 2,
+    lambda z: z * (1 + z.erf()) / sqrt(2) / 2,
 )
 MISTAKES.add(
     "not-a-product",
     "z does not multiply the whole of Φ(z). Check your brackets: Φ is a sum of two terms, and z "
     "has to multiply both.",
-    models=[
-        lambda z: z + ndtr(z),
-        lambda z: z / 2 + (z / sqrt(2)).erf(),
-        lambda z: z / 2 + (z / sqrt(2)).erf() / 2,
-        lambda z: z + (z / sqrt(2)).erf() / 2,
-        lambda z: 0.5 + z * (z / sqrt(2)).erf() / 2,
-    ],
+    lambda z: z + ndtr(z),
+    lambda z: z / 2 + (z / sqrt(2)).erf(),
+    lambda z: z / 2 + (z / sqrt(2)).erf() / 2,
+    lambda z: z + (z / sqrt(2)).erf() / 2,
+    lambda z: 0.5 + z * (z / sqrt(2)).erf() / 2,
 )
 MISTAKES.add(
     "another-function",
     "This is another activation function. The GELU's curve comes from the error function, and it "
     "dips below 0 for negative inputs.",
-    models=[
-        F.relu,
-        F.silu,
-        lambda z: z.relu() * ndtr(z),
-        lambda z: z * (1 + (z / sqrt(2)).tanh()) / 2,
-    ],
+    F.relu,
+    F.silu,
+    lambda z: z.relu() * ndtr(z),
+    lambda z: z * (1 + (z / sqrt(2)).tanh()) / 2,
 )
 MISTAKES.add(
     "density",
     "You multiply by the height of the bell curve at z. Φ(z) is the area under it to the left of "
     "z, which rises from 0 to 1 and never comes down.",
-    models=[lambda z: z * (-z.square() / 2).exp() / sqrt(tau)],
+    lambda z: z * (-z.square() / 2).exp() / sqrt(tau),
 )
 MISTAKES.add(
     "number-or-tensor",

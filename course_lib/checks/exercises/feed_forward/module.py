@@ -125,10 +125,8 @@ MISTAKES.add(
     "weight-not-transposed",
     "You use a layer's `weight` as if it were the equation's matrix. `nn.Linear` stores the "
     "transpose, with a row for each output, and reshaping does not undo that.",
-    models=[
-        stored_as(lambda weight: weight),
-        stored_as(lambda weight: weight.reshape(weight.T.shape)),
-    ],
+    stored_as(lambda weight: weight),
+    stored_as(lambda weight: weight.reshape(weight.T.shape)),
 )
 
 

@@ -117,10 +117,8 @@ MISTAKES.add(
     "roles-swapped",
     "Two of your three projections have changed places on their way to the attention. Its order is "
     "queries, keys, values.",
-    models=[
-        *each_of("layers", "query value key", "key query value", "value key query"),
-        model(layers="key query value", inputs="context x context"),
-    ],
+    *each_of("layers", "query value key", "key query value", "value key query"),
+    model(layers="key query value", inputs="context x context"),
 )
 MISTAKES.add(
     "query-layer-for-values",
@@ -138,14 +136,12 @@ MISTAKES.add(
     "activation",
     "You put a non-linear function after a projection. The four layers of this block are plain "
     "linear maps, and the softmax is its only non-linear step.",
-    models=[
-        *(
-            model(activate=activating(function, *chosen))
-            for function in (F.relu, F.gelu, torch.tanh)
-            for chosen in ([0], [1], [2], [0, 1], [0, 1, 2])
-        ),
-        model(finish=lambda layer, merged, x: layer(merged).relu()),
-    ],
+    *(
+        model(activate=activating(function, *chosen))
+        for function in (F.relu, F.gelu, torch.tanh)
+        for chosen in ([0], [1], [2], [0, 1], [0, 1, 2])
+    ),
+    model(finish=lambda layer, merged, x: layer(merged).relu()),
     sign=lambda case, results: results.get(WRAPS_AN_ACTIVATION, False),
 )
 MISTAKES.reuse(
@@ -160,8 +156,8 @@ MISTAKES.add(
     "neither-transposed",
     "You split and merge by reshaping alone. The two undo each other, but in between each head "
     "attends over a stretch of the sentence instead of a slice of every token.",
+    model(split=reshaping.split_by_reshape, merge=reshaping.merge_by_reshape),
     section="multi-head-split",
-    models=[model(split=reshaping.split_by_reshape, merge=reshaping.merge_by_reshape)],
 )
 MISTAKES.reuse(
     SPLIT_MISTAKES.find("heads-interleaved"),
@@ -264,8 +260,6 @@ MISTAKES.add(
     "attention-unused",
     "What goes through your output layer is not the blend of the values, but `x` or the values as "
     "they were.",
-    models=[
-        model(finish=lambda layer, merged, x: layer(x)),
-        model(blend=lambda weights, query, key, value: value),
-    ],
+    model(finish=lambda layer, merged, x: layer(x)),
+    model(blend=lambda weights, query, key, value: value),
 )

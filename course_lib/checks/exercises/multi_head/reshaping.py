@@ -83,29 +83,27 @@ SPLIT_MISTAKES.add(
     "heads-before-batch",
     "The slices are right, but the heads' axis comes first. The batch stays in front, where the "
     "masks expect it.",
-    models=[lambda x, heads: split_heads(x, heads).transpose(0, 1)],
+    lambda x, heads: split_heads(x, heads).transpose(0, 1),
 )
 SPLIT_MISTAKES.add(
     "batch-axis-lost",
     "The slices are right, but the batch has lost its axis: it is squeezed away, or folded "
     "together with the heads. Some toolkits have the convention of folding, but here the batch "
     "keeps an axis of its own, even for one sentence.",
+    lambda x, heads: split_heads(x, heads).flatten(0, 1),
     section="multi-head-masks",
-    models=[lambda x, heads: split_heads(x, heads).flatten(0, 1)],
 )
 SPLIT_MISTAKES.add(
     "length-split",
     "You cut the sentence into pieces, and not each token's vector. Every head sees all the "
     "tokens.",
-    models=[
-        lambda x, heads: torch.stack(x.chunk(heads, 1), 1),
-        lambda x, heads: x.unflatten(1, (heads, -1)),
-    ],
+    lambda x, heads: torch.stack(x.chunk(heads, 1), 1),
+    lambda x, heads: x.unflatten(1, (heads, -1)),
 )
 SPLIT_MISTAKES.add(
     "heads-and-width-swapped",
     "You use `heads` as the width of a slice. It is the number of slices.",
-    models=[lambda x, heads: split_heads(x, x.size(-1) // heads)],
+    lambda x, heads: split_heads(x, x.size(-1) // heads),
 )
 
 SPLIT = Exercise(
@@ -135,22 +133,20 @@ MERGE_MISTAKES.add(
     "You reduce the heads' outputs to one, as averaging or adding them does. That forgets which "
     "head said what. They should lie end to end, so that an answer's place records where it came "
     "from.",
+    lambda x: x.mean(1),
+    lambda x: x.sum(1),
+    lambda x: x.mean(1, keepdim=True),
+    lambda x: x.mean(1).repeat(1, 1, x.size(1)),
+    lambda x: x.sum(1).repeat(1, 1, x.size(1)),
+    lambda x: x.mean(1).repeat_interleave(x.size(1), dim=-1),
+    lambda x: x.mean(1).view(len(x), x.size(2), x.size(1) * x.size(3)),
     section="multi-head-one-average",
-    models=[
-        lambda x: x.mean(1),
-        lambda x: x.sum(1),
-        lambda x: x.mean(1, keepdim=True),
-        lambda x: x.mean(1).repeat(1, 1, x.size(1)),
-        lambda x: x.sum(1).repeat(1, 1, x.size(1)),
-        lambda x: x.mean(1).repeat_interleave(x.size(1), dim=-1),
-        lambda x: x.mean(1).view(len(x), x.size(2), x.size(1) * x.size(3)),
-    ],
 )
 MERGE_MISTAKES.add(
     "tokens-joined",
     "You join each head's tokens end to end, which leaves a row for each head. There should be a "
     "row for each token.",
-    models=[lambda x: x.flatten(-2)],
+    lambda x: x.flatten(-2),
 )
 MERGE_MISTAKES.add(
     "view-after-transpose",

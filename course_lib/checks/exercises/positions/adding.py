@@ -12,7 +12,7 @@ from course_lib.checks.engine.draws import are_scaled_up_alike
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, name_tensors
 from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes, varying
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import construct, structure, structure_mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.positions import table as tables
@@ -95,9 +95,6 @@ class Variant(SinusoidalPositions):
         return output + 0 * x.flatten()[0]  # so that no model looks like a cut gradient
 
 
-joining = partial(varying, Variant, "join")
-
-
 def added(x: Tensor, table: Tensor) -> Tensor:
     return x + table[: x.size(1)]
 
@@ -108,6 +105,7 @@ def adding_up(make_table: Answer) -> Answer:
 
 
 MISTAKES = Mistakes("positions-mistakes")
+wrong_join = MISTAKES.varying(Variant, "join")
 MISTAKES.extend(structure_mistakes("positions-mistakes", has_layers=False))
 MISTAKES.extend(
     each.adapted(adding_up)
@@ -120,92 +118,83 @@ MISTAKES.add(
     "them, and the translator has no trained values to load into them.",
     sign=lambda case, results: bool(results.get("parameter shapes")),
 )
-MISTAKES.add(
+wrong_join(
     "never-added",
     "You return x as it came, so the model would know nothing of order. If you do compute the sum, "
     "check that it is what you return.",
-    models=joining(lambda x, table: x),
+    lambda x, table: x,
 )
-MISTAKES.add(
+wrong_join(
     "codes-alone",
     "You return the codes without x. The layers above would know where each token stands, but not "
     "which token it is.",
-    models=joining(
-        lambda x, table: table[: x.size(1)],
-        lambda x, table: table[None, : x.size(1)],
-        lambda x, table: table[: x.size(1)].expand_as(x),
-    ),
+    lambda x, table: table[: x.size(1)],
+    lambda x, table: table[None, : x.size(1)],
+    lambda x, table: table[: x.size(1)].expand_as(x),
 )
-MISTAKES.add(
+wrong_join(
     "indexed-by-batch",
     "You take as many rows of the table as there are sentences. That suits the convention with the "
     "length first. Here the batch is first, so the codes do not follow the tokens.",
-    models=joining(
-        lambda x, table: x + table[: x.size(0), None],
-        lambda x, table: x + table[: x.size(0)],
-        lambda x, table: x + table[None, : x.size(0)],
-    ),
+    lambda x, table: x + table[: x.size(0), None],
+    lambda x, table: x + table[: x.size(0)],
+    lambda x, table: x + table[None, : x.size(0)],
 )
-MISTAKES.add(
+wrong_join(
     "one-row",
     "You add one row of the table to every token, so all the positions look alike. An index picks "
     "a single row, and you need all the rows before it.",
-    models=joining(
-        lambda x, table: x + table[x.size(1)], lambda x, table: x + table[x.size(1) - 1]
-    ),
+    lambda x, table: x + table[x.size(1)],
+    lambda x, table: x + table[x.size(1) - 1],
 )
-MISTAKES.add(
+wrong_join(
     "scaled-again",
     "You multiply by √d_model. Some toolkits do that here, but ours has already done it in "
     "`TokenEmbedding`, so the factor would be applied twice.",
+    lambda x, table: added(x * x.size(-1) ** 0.5, table),
+    lambda x, table: added(x, table) * x.size(-1) ** 0.5,
     section="positions-scale",
-    models=joining(
-        lambda x, table: added(x * x.size(-1) ** 0.5, table),
-        lambda x, table: added(x, table) * x.size(-1) ** 0.5,
-    ),
 )
-MISTAKES.add(
+wrong_join(
     "codes-concatenated",
     "You put the code beside the embedding, which doubles the width. It should be added: there is "
     "room in one vector for both.",
+    lambda x, table: torch.cat([x, table[: x.size(1)].expand_as(x)], dim=-1),
     section="positions-adding",
-    models=joining(lambda x, table: torch.cat([x, table[: x.size(1)].expand_as(x)], dim=-1)),
 )
-MISTAKES.add(
+wrong_join(
     "codes-along-the-batch",
     "Your table's new axis is in the middle, so its rows meet the sentences and not the tokens. "
     "That suits the convention with the length first.",
-    models=joining(lambda x, table: x + table[: x.size(1), None]),
+    lambda x, table: x + table[: x.size(1), None],
 )
-MISTAKES.add(
+wrong_join(
     "not-added",
     "You multiply x by the codes, or subtract them. They should be added.",
+    lambda x, table: x * table[: x.size(1)],
+    lambda x, table: added(x, -table),
     section="positions-adding",
-    models=joining(lambda x, table: x * table[: x.size(1)], lambda x, table: added(x, -table)),
 )
-MISTAKES.add(
+wrong_join(
     "rows-counted-from-the-width",
     "You take as many rows of the table as a vector has entries. The length is axis 1 of x, and "
     "not its last.",
-    models=joining(lambda x, table: x + table[: x.size(2)]),
+    lambda x, table: x + table[: x.size(2)],
 )
-MISTAKES.add(
+wrong_join(
     "rows-miscounted",
     "You take one row of the table too few or too many. A slice leaves out its end, so it should "
     "stop at the length itself.",
-    models=joining(
-        lambda x, table: x + table[: x.size(1) - 1],
-        lambda x, table: x + table[: x.size(1) + 1],
-        lambda x, table: x + table[1 : x.size(1)],
-    ),
+    lambda x, table: x + table[: x.size(1) - 1],
+    lambda x, table: x + table[: x.size(1) + 1],
+    lambda x, table: x + table[1 : x.size(1)],
 )
-MISTAKES.add(
+wrong_join(
     "last-rows",
     "You take the last rows of the table. The first token stands at position 0, however long the "
     "table is.",
-    models=joining(
-        lambda x, table: x + table[-x.size(1) :], lambda x, table: x + table[:-1][-x.size(1) :]
-    ),
+    lambda x, table: x + table[-x.size(1) :],
+    lambda x, table: x + table[:-1][-x.size(1) :],
 )
 MISTAKES.add(
     "table-not-cut",
@@ -214,11 +203,11 @@ MISTAKES.add(
     error=r"tensor a \(\d\) must match the size of tensor b \(\d{3,}\) .* dimension 1",
     part="sum",
 )
-MISTAKES.add(
+wrong_join(
     "sizes-swapped",
     "Your table has a column for each position. It should have a row for each, and d_model "
     "columns.",
-    models=joining(lambda x, table: x + sinusoidal_positions(x.size(2), x.size(1))),
+    lambda x, table: x + sinusoidal_positions(x.size(2), x.size(1)),
     error=r"size of tensor b \(\d{3,}\) .* dimension 2",
     part="sum",
 )
@@ -265,11 +254,11 @@ MISTAKES.add(
     "starts on the CPU.",
     error=MIXED_DEVICES,
 )
-MISTAKES.add(
+wrong_join(
     "table-stays-float32",
     "Your table stays in float32, and adding it turns a half-precision x into float32 too, which "
     "the next layer would refuse. The table has to follow the dtype as well.",
-    models=joining(lambda x, table: added(x, sinusoidal_positions(*table.shape).to(x.device))),
+    lambda x, table: added(x, sinusoidal_positions(*table.shape).to(x.device)),
 )
 
 

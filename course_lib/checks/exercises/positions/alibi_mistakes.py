@@ -133,8 +133,8 @@ MISTAKES.add(
 MISTAKES.add(
     "keys-not-transposed",
     "The keys are not transposed. Each has to be a column before it can meet each query.",
+    lambda query, key, *others: query @ key,
     section="attention-equation",
-    models=[lambda query, key, *others: query @ key],
 )
 
 

@@ -12,7 +12,7 @@ from torch import Generator, Tensor
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results, Sign
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm
 from course_lib.checks.engine.inputs import case_with, floats, normal, sizes
-from course_lib.checks.engine.mistakes import Mistakes, varying
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.modules import (
     as_module,
     construct,
@@ -107,10 +107,8 @@ class Variant(TokenEmbedding):
         return F.embedding(tokens, self.weight, self.padding_idx) * self.scale
 
 
-scaled_by = partial(varying, Variant, "scale")
-
-
 MISTAKES = Mistakes("positions-scale")
+wrong_factor = MISTAKES.varying(Variant, "scale")
 MISTAKES.extend(structure_mistakes("positions-embedding", has_layers=False))
 MISTAKES.add(
     "not-a-parameter",
@@ -129,29 +127,29 @@ def is_inside_a_layer(case: Case, results: Results) -> bool:
     return len(names) == 1 and names[0].endswith(".weight")
 
 
-MISTAKES.add(
+wrong_factor(
     "no-factor",
     "You return the rows as they are stored. They are stored small, and without the factor of "
     "√d_model the position code would drown them out.",
-    models=scaled_by(lambda vocab_size, d_model: 1),
+    lambda vocab_size, d_model: 1,
 )
-MISTAKES.add(
+wrong_factor(
     "factor-twice",
     "Your rows end up multiplied by d_model: either the root is missing, or you apply the factor "
     "twice. The embedding would then drown out the position code.",
-    models=scaled_by(lambda vocab_size, d_model: d_model),
+    lambda vocab_size, d_model: d_model,
 )
-MISTAKES.add(
+wrong_factor(
     "divided-by-factor",
     "You divide the rows by √d_model. It is attention's scores that are divided. Embeddings are "
     "stored small, and have to be raised to the size of the position code.",
-    models=scaled_by(lambda vocab_size, d_model: d_model**-0.5),
+    lambda vocab_size, d_model: d_model**-0.5,
 )
-MISTAKES.add(
+wrong_factor(
     "factor-from-vocabulary",
     "Your factor comes from the number of rows. It should come from the width of one row, since "
     "that is what the norm of a position code grows with.",
-    models=scaled_by(lambda vocab_size, d_model: vocab_size**0.5),
+    lambda vocab_size, d_model: vocab_size**0.5,
 )
 MISTAKES.add(
     "columns-fetched",

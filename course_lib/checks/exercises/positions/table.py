@@ -15,7 +15,7 @@ from course_lib.checks.engine.inputs import sizes
 from course_lib.checks.engine.mistakes import Mistakes, varying
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.positions import wrong_tables
-from course_lib.checks.exercises.positions.wrong_tables import afterwards, variant, with_exponent
+from course_lib.checks.exercises.positions.wrong_tables import afterwards, variant
 from course_lib.model import sinusoidal_positions
 
 FAR_TOLERANCE = 2e-2  # an angle of thousands of radians keeps few decimals in float32
@@ -81,6 +81,7 @@ def pairs_are_hands(case: Case, results: Tensors) -> Failure | None:
 
 
 MISTAKES = Mistakes("positions-sinusoids")
+wrong_exponent = MISTAKES.varying(variant, "exponent")
 
 
 @MISTAKES.sign("hands-speed-up")
@@ -159,7 +160,7 @@ MISTAKES.add(
 MISTAKES.add(
     "counted-from-one",
     "Your first row is the code of position 1. Positions are counted from 0.",
-    models=[lambda length, d_model: variant(length + 1, d_model)[1:]],
+    lambda length, d_model: variant(length + 1, d_model)[1:],
 )
 MISTAKES.add(
     "double-precision",
@@ -178,7 +179,7 @@ MISTAKES.add(
     "odd-width-rounded",
     "For an odd width, you cut down the table of the next even width. That changes the speeds of "
     "the hands, because the exponent has to be divided by the true d_model.",
-    models=[lambda length, d_model: wrong_tables.rounded_up(length, d_model)[:, :d_model]],
+    lambda length, d_model: wrong_tables.rounded_up(length, d_model)[:, :d_model],
 )
 
 
@@ -194,38 +195,32 @@ def turns_at_other_speeds(case: Case, results: Tensors) -> bool:
 
 
 MISTAKES.cite("positions-mistakes")
-MISTAKES.add(
+wrong_exponent(
     "exponent-doubled",
     "Your exponent is twice as large as it should be, so the hands slow down too quickly. In the "
     "formula, i counts pairs of columns, and you use a column's own number for it.",
-    models=with_exponent(
-        lambda column, d_model: column // 2 * 4 / d_model,
-        lambda column, d_model: column * 2 / d_model,
-    ),
+    lambda column, d_model: column // 2 * 4 / d_model,
+    lambda column, d_model: column * 2 / d_model,
 )
-MISTAKES.add(
+wrong_exponent(
     "exponent-halved",
     "Your exponent is half as large as it should be, so the slowest hand turns far too fast. From "
     "the first pair of columns to the last, it should grow from 0 to nearly 1.",
-    models=with_exponent(lambda column, d_model: column // 2 / d_model),
+    lambda column, d_model: column // 2 / d_model,
 )
-MISTAKES.add(
+wrong_exponent(
     "cosine-next-index",
     "Your sines are right, but each cosine turns more slowly than the sine beside it. The two are "
     "the coordinates of one hand, so they need the same angle.",
-    models=with_exponent(
-        lambda column, d_model: column / d_model,
-        lambda column, d_model: (column + column % 2) / d_model,
-    ),
+    lambda column, d_model: column / d_model,
+    lambda column, d_model: (column + column % 2) / d_model,
 )
-MISTAKES.add(
+wrong_exponent(
     "integer-division",
     "Your exponent is always a whole number, so hands that should differ turn at one speed. It "
     "should be a fraction, and integer division rounds that down.",
-    models=with_exponent(
-        lambda column, d_model: column // d_model,
-        lambda column, d_model: -(-(column // 2 * 2) // d_model),
-    ),
+    lambda column, d_model: column // d_model,
+    lambda column, d_model: -(-(column // 2 * 2) // d_model),
 )
 MISTAKES.add(
     "wrong-base",
@@ -243,10 +238,8 @@ MISTAKES.add(
     "sines-first",
     "You put all the sines first and then all the cosines. Some toolkits use that convention, and "
     "it trains just as well. Ours alternates them, and the trained translator needs ours.",
-    models=[
-        *afterwards(wrong_tables.sines_first),
-        *afterwards(wrong_tables.sines_first, table=ending_at_the_base),
-    ],
+    *afterwards(wrong_tables.sines_first),
+    *afterwards(wrong_tables.sines_first, table=ending_at_the_base),
 )
 MISTAKES.add(
     "batch-axis",
@@ -258,12 +251,10 @@ MISTAKES.add(
     "whole-pairs-only",
     "You make the columns only in whole pairs, so with an odd width the last one is missing, empty "
     "or followed by one too many. The table should end in a sine with no cosine.",
-    models=[
-        wrong_tables.whole_pairs,
-        wrong_tables.with_a_last_cosine,
-        wrong_tables.rounded_up,
-        lambda length, d_model: F.pad(wrong_tables.whole_pairs(length, d_model), (0, d_model % 2)),
-    ],
+    wrong_tables.whole_pairs,
+    wrong_tables.with_a_last_cosine,
+    wrong_tables.rounded_up,
+    lambda length, d_model: F.pad(wrong_tables.whole_pairs(length, d_model), (0, d_model % 2)),
 )
 EXERCISE = Exercise(
     name="sinusoidal_positions",

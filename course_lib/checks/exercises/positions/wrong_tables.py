@@ -1,12 +1,9 @@
 """Models of mistakes in the table of sines and cosines."""
 
-from functools import partial
-
 import torch
 from torch import Tensor
 
 from course_lib.checks.engine.exercise import Answer
-from course_lib.checks.engine.mistakes import varying
 
 
 def variant(
@@ -21,9 +18,6 @@ def variant(
     column = torch.arange(d_model)
     angle = torch.arange(length)[:, None] / base ** exponent(column, d_model).double()
     return torch.where(column % 2 == 0, waves[0](angle), waves[1](angle)).float()
-
-
-with_exponent = partial(varying, variant, "exponent")
 
 
 def afterwards(*changes: Answer, table: Answer = variant) -> list[Answer]:

@@ -81,7 +81,7 @@ def has_a_negative_variance(case: Case, results: Results) -> bool:
 MISTAKES.add(
     "no-eps",
     "There is no eps under your fraction, so a vector whose entries are all equal gives 0/0.",
-    models=[Norm(divisor=lambda variance, eps: variance.sqrt())],
+    Norm(divisor=lambda variance, eps: variance.sqrt()),
 )
 MISTAKES.add(
     "eps-ignored",
@@ -120,8 +120,8 @@ MISTAKES.add(
     "axis-from-the-front",
     "You normalise along axis 1. That is a token's entries in a matrix, but in a batch it is the "
     "positions of a sentence. However many axes there are, the entries are the last.",
+    Norm(mean_over(1), variance_over(1)),
     section="residual-batch-norm",
-    models=[Norm(mean_over(1), variance_over(1))],
 )
 MISTAKES.add(
     "axis-not-kept",
@@ -137,23 +137,22 @@ MISTAKES.add(
     "mean-not-subtracted",
     "You rescale each vector without subtracting its mean. Some later models do so on purpose, but "
     "LayerNorm discards both the mean and the scale.",
-    models=[Norm(mean=lambda x: 0), Norm(lambda x: 0, lambda x: x.square().mean(-1, keepdim=True))],
+    Norm(mean=lambda x: 0),
+    Norm(lambda x: 0, lambda x: x.square().mean(-1, keepdim=True)),
 )
 MISTAKES.add(
     "gain-or-bias-unused",
     "The gain or the bias is never applied. Both start out doing nothing, so an untrained model "
     "would not notice, but a trained one relies on them.",
-    models=[
-        lambda x, gain, bias, eps: layer_norm(x, gain**0, bias, eps),
-        lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps),
-        lambda x, gain, bias, eps: layer_norm(x, gain**0, 0 * bias, eps),
-    ],
+    lambda x, gain, bias, eps: layer_norm(x, gain**0, bias, eps),
+    lambda x, gain, bias, eps: layer_norm(x, gain, 0 * bias, eps),
+    lambda x, gain, bias, eps: layer_norm(x, gain**0, 0 * bias, eps),
 )
 MISTAKES.add(
     "bias-before-gain",
     "You add the bias before you multiply by the gain, so the gain scales it too. The bias comes "
     "last.",
-    models=[lambda x, gain, bias, eps: layer_norm(x, gain, gain * bias, eps)],
+    lambda x, gain, bias, eps: layer_norm(x, gain, gain * bias, eps),
 )
 MISTAKES.add(
     "deviation-for-variance",
@@ -199,10 +198,8 @@ MISTAKES.add(
     "gain-before-the-norm",
     "You apply the gain before you normalise, and normalising undoes much of its work. The gain "
     "and the bias come last.",
-    models=[
-        lambda x, gain, bias, eps: layer_norm(x * gain + bias, gain**0, 0 * bias, eps),
-        lambda x, gain, bias, eps: layer_norm(x * gain, gain**0, bias, eps),
-    ],
+    lambda x, gain, bias, eps: layer_norm(x * gain + bias, gain**0, 0 * bias, eps),
+    lambda x, gain, bias, eps: layer_norm(x * gain, gain**0, bias, eps),
 )
 MISTAKES.add(
     "brackets",
@@ -240,13 +237,13 @@ MISTAKES.add(
 MISTAKES.add(
     "gain-and-bias-twice",
     "You apply the gain and the bias twice. The function `layer_norm` applies them already.",
-    models=[lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain + bias],
+    lambda x, gain, bias, eps: layer_norm(x, gain, bias, eps) * gain + bias,
 )
 MISTAKES.add(
     "input-returned",
     "You return `x` as it arrived. The normalised vectors are a new tensor, and they are wanted in "
     "training and eval modes alike.",
-    models=[lambda x, gain, bias, eps: x],
+    lambda x, gain, bias, eps: x,
 )
 
 
@@ -271,17 +268,17 @@ MISTAKES.add(
     "unbiased-variance",
     "Your variance divides by one less than the number of entries, as `var` and `std` do unless "
     "told otherwise. That suits a sample, but here we have the whole vector.",
-    models=[Norm(variance=variance_over(-1, correction=1))],
+    Norm(variance=variance_over(-1, correction=1)),
 )
 MISTAKES.add(
     "eps-outside-root",
     "You add eps to the standard deviation. It belongs inside the root, with the variance. The two "
     "agree on ordinary vectors, and part ways when the variance is as small as eps.",
-    models=[Norm(divisor=lambda variance, eps: variance.sqrt() + eps)],
+    Norm(divisor=lambda variance, eps: variance.sqrt() + eps),
 )
 MISTAKES.add(
     "eps-subtracted",
     "You take eps away from the variance, which can leave less than 0 under the root. It is added, "
     "to keep the divisor away from 0.",
-    models=[Norm(divisor=lambda variance, eps: (variance - eps).sqrt())],
+    Norm(divisor=lambda variance, eps: (variance - eps).sqrt()),
 )

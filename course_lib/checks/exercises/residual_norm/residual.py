@@ -132,29 +132,27 @@ MISTAKES.add(
     "no-norm",
     "The norm has no effect: either it is never called, or its result is not used. Nothing then "
     "stops the vectors from growing at every level.",
-    models=[wired(lambda x, f, norm, drop: x + drop(f(x)))],
+    wired(lambda x, f, norm, drop: x + drop(f(x))),
 )
 MISTAKES.add(
     "shortcut-from-the-norm",
     "Your shortcut starts from the normalised vector, as it does if you overwrite `x` with its "
     "norm. The shortcut should carry the input as it arrived.",
+    wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x)))),
     section="residual-wiring",
-    models=[wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x))))],
 )
 MISTAKES.add(
     "norm-after-the-sublayer",
     "You normalise the sublayer's output and then add the input. That is a third design: pre-norm "
     "normalises the sublayer's input, and post-norm the whole sum.",
+    wired(lambda x, f, norm, drop: x + drop(norm(f(x)))),
     section="residual-wiring",
-    models=[wired(lambda x, f, norm, drop: x + drop(norm(f(x))))],
 )
 MISTAKES.add(
     "eps-not-passed-on",
     "Your norm has some other eps than the one that your module was given.",
-    models=[
-        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
-        lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
-    ],
+    lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm),
+    lambda d_model, dropout, pre_norm, eps: Residual(d_model, dropout, pre_norm, dropout),
 )
 MISTAKES.extend(
     mistake.adapted(with_norm)
@@ -179,45 +177,38 @@ MISTAKES.add(
     "no-shortcut",
     "The input is never added back. Without that shortcut each sublayer has to reproduce all that "
     "is worth keeping, and the gradient has no way round it.",
-    models=[
-        wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x))))
-    ],
+    wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x)))),
 )
 MISTAKES.add(
     "input-overwritten",
     "You add the sublayer's output to itself, as happens if you assign it to `x` before the sum. "
     "The shortcut needs the input as it arrived.",
-    models=[
-        wired(
-            lambda x, f, norm, drop: 2 * drop(f(norm(x))),
-            lambda x, f, norm, drop: norm(2 * drop(f(x))),
-        )
-    ],
+    wired(
+        lambda x, f, norm, drop: 2 * drop(f(norm(x))),
+        lambda x, f, norm, drop: norm(2 * drop(f(x))),
+    ),
 )
 MISTAKES.add(
     "sublayer-unused",
     "The sublayer has no effect: either it is never called, or its result is not used.",
-    models=[
-        wired(
-            lambda x, f, norm, drop: x + drop(norm(x)),
-            lambda x, f, norm, drop: norm(x + drop(x)),
-        ),
-        wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
-    ],
+    wired(
+        lambda x, f, norm, drop: x + drop(norm(x)),
+        lambda x, f, norm, drop: norm(x + drop(x)),
+    ),
+    wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
 )
 MISTAKES.add(
     "sum-inside-the-sublayer",
     "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and the "
     "input is added to what it returns.",
-    models=[
-        wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
-        wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
-    ],
+    wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
+    wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
 )
 MISTAKES.add(
     "not-added",
     "You multiply the input by the sublayer's output, or subtract that. The two are added.",
-    models=[joined_by(Tensor.mul), joined_by(Tensor.sub)],
+    joined_by(Tensor.mul),
+    joined_by(Tensor.sub),
 )
 
 MISTAKES.cite("residual-orders")
@@ -225,26 +216,22 @@ MISTAKES.add(
     "orders-swapped",
     "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what the "
     "sublayer reads, and post-norm normalises the sum.",
-    models=[wired(post, pre)],
+    wired(post, pre),
 )
 MISTAKES.add(
     "normalised-twice",
     "You normalise both before the sublayer and after the sum. Each order has only one of those, "
     "and `pre_norm` says which.",
-    models=[
-        wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
-        wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
-        wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
-    ],
+    wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
+    wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
+    wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
 )
 MISTAKES.add(
     "norm-on-the-shortcut",
     "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
     "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
-    models=[
-        wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
-        wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
-    ],
+    wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
+    wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
 )
 EXERCISE = Exercise(
     name="Residual",
