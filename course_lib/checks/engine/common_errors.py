@@ -88,7 +88,9 @@ ERRORS = [
     ),
     (
         "none-used",
-        r"'NoneType'|, not NoneType|invalid combination of arguments - got \([^)]*NoneType",
+        # A layer passes on its own `dtype=None` and `device=None`, and they are not at fault.
+        r"'NoneType'|, not NoneType"
+        r"|invalid combination of arguments - got \([^)]*(?<!dtype=)(?<!device=)NoneType",
         "You compute with None. It is either an optional argument that was not given, or the "
         "result of a function that returns nothing.",
     ),
