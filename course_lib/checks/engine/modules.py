@@ -28,7 +28,7 @@ def as_module(built_from: Sequence[str], returns: Sequence[str]) -> Run:
         settings = {*built_from, "parameters", "training"}
         inputs = [value for name, value in arguments.items() if name not in settings]
         if "parameters" not in arguments:
-            return structure(module, inputs)
+            return structure_when_new(module, inputs)
         set_parameters(module, arguments["parameters"])
         module.train(arguments.get("training", False))
         return name_tensors(returns, module(*inputs))
@@ -65,6 +65,12 @@ def structure(module: nn.Module, inputs: Sequence[Any]) -> Results:
         "has unregistered layers": unregistered,
         "makes layers in forward": bool(made),
     }
+
+
+def structure_when_new(module: nn.Module, inputs: Sequence[Any]) -> Results:
+    """A module that has just been built should also have the default dtype."""
+    others = [name for name, x in module.named_parameters() if x.dtype != torch.get_default_dtype()]
+    return structure(module, inputs) | {"parameters of another dtype": others}
 
 
 def shapes_of(module: nn.Module) -> dict[str, list[int]]:
@@ -126,6 +132,8 @@ def explain_structure(name: str, actual: Any, expected: Any) -> Failure | None:
         return Failure(f"These should be one and the same parameter: {' and '.join(wanted)}.")
     if name == "frozen parameters":
         return Failure(f"Training could not change {_some(actual)}: `requires_grad` is False.")
+    if name == "parameters of another dtype":
+        return Failure(f"A new module's `{actual[0]}` should be float32, like the model around it.")
     if name == "has unregistered layers":
         return Failure("Your module holds layers that are missing from its `parameters()`.")
     if name == "makes layers in forward":
@@ -162,6 +170,9 @@ def misfit_parameters(actual: Results, expected: Results) -> Diagnosis | None:
     if frozen := actual.get("frozen parameters"):
         words = f"You switch off the gradient of {_some(frozen)}, so it would never be trained."
         return Diagnosis("parameter-frozen", words)
+    if other := actual.get("parameters of another dtype"):
+        words = f"You make `{other[0]}` in another dtype than float32, as NumPy's numbers are."
+        return Diagnosis("parameter-dtype", f"{words} The next layer would refuse your output.")
     return None
 
 

@@ -237,6 +237,13 @@ class RandomStart(Plain):
         nn.init.normal_(self.gain)
 
 
+@samples.add("LayerNorm", "parameter-dtype")
+class DoubleGain(Plain):
+    def __init__(self, d_model, eps):
+        super().__init__(d_model, eps)
+        self.gain = nn.Parameter(torch.ones(d_model, dtype=torch.float64))
+
+
 @samples.add("LayerNorm", "super-not-called")
 class NotSetUp(nn.Module):
     def __init__(self, d_model, eps):

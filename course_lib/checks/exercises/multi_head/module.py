@@ -19,7 +19,7 @@ from course_lib.checks.engine.exercise import (
 from course_lib.checks.engine.forms import name_tensors
 from course_lib.checks.engine.inputs import floats, in_double, normal, picture, shuffled, some_keys
 from course_lib.checks.engine.layer_aliases import without_aliases
-from course_lib.checks.engine.modules import set_parameters, structure
+from course_lib.checks.engine.modules import set_parameters, structure_when_new
 from course_lib.checks.exercises.multi_head import dropout, lengths, mask_mistakes, module_mistakes
 from course_lib.checks.exercises.multi_head.blocks import drawn_block, without_biases
 from course_lib.model import MultiHeadAttention, causal_mask
@@ -106,7 +106,7 @@ def run(answer: Answer, given: Mapping[str, Any]) -> Results:
     inputs = [given[name] for name in ("x", "context", "mask") if name in given]
     if "parameters" not in given:
         wraps = module_mistakes.wraps_an_activation(module)
-        return structure(module, inputs) | {module_mistakes.WRAPS_AN_ACTIVATION: wraps}
+        return structure_when_new(module, inputs) | {module_mistakes.WRAPS_AN_ACTIVATION: wraps}
     set_parameters(module, given["parameters"])
     module.train(given.get("training", False))
     with lengths.noting_the_wrong_length(given["x"], given["context"]):
