@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import torch
 
+from course_lib.checks.engine.code_clues import helpers_of
 from course_lib.checks.engine.exercise import Case, Exercise, Trial
 from course_lib.checks.engine.judge import judge
 from course_lib.checks.engine.probe import probe
 from course_lib.checks.engine.result import Result
-from course_lib.checks.engine.source import helpers_of
 from course_lib.checks.exercises import exercises_before, find_exercise
 from course_lib.errors import CourseError
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from course_lib.checks import check
 from course_lib.checks.checking import check_cases, drawn_cases
-from course_lib.checks.engine import common_errors, common_results
+from course_lib.checks.engine import common_errors, result_relations
 from course_lib.checks.engine.exercise import Case, Exercise, Part
 from course_lib.checks.engine.forms import returns, returns_data
 from course_lib.checks.engine.line_limit import bounded
@@ -113,6 +113,10 @@ ROWS = {
     "gradients": False,
 }
 OTHER_SLIPS = [
+    ("none-used", "return x.masked_fill(None, n)", {}),
+    ("none-used", "return x.masked_fill(mask=None, value=n)", {}),
+    ("arguments-do-not-fit", "return x * torch.arange('n', device=None)", {}),
+    ("arguments-do-not-fit", "return x * torch.arange('n', dtype=None, device=None)", {}),
     ("result-left-out", "return x * n", PAIR),
     ("results-swapped", "return x + n, x * n", PAIR),
     ("grown-by-broadcasting", "return x[:, None] * x[None]", {"reference": lambda x, n: x[None]}),
@@ -135,7 +139,7 @@ def test_a_common_slip_is_named(name, body, options):
 
 def test_every_common_diagnosis_has_a_slip():
     tables = [common_errors.WRONG_FORMS, common_errors.ERRORS]
-    tables += [common_results.EXACT_RELATIONS, common_results.LOOSE_RELATIONS]
+    tables += [result_relations.EXACT_RELATIONS, result_relations.LOOSE_RELATIONS]
     tried = {*SLIPS, *(name for name, _, _ in OTHER_SLIPS)}
     assert {name for table in tables for name, _, _ in table} <= tried
 
@@ -172,6 +176,7 @@ def test_an_error_inside_an_installed_package_points_at_the_students_line():
         ("parameter-extra", "self.weight, self.b = map(nn.Parameter, torch.ones(2, v, d))"),
         ("parameter-sizes-swapped", "self.weight = nn.Parameter(torch.ones(d, v))"),
         ("parameter-misshapen", "self.weight = nn.Parameter(torch.ones(v + 1, d))"),
+        ("parameter-dtype", "self.weight = nn.Parameter(torch.ones(v, d).double())"),
         ("parameter-frozen", "self.weight = nn.Parameter(torch.ones(v, d), False)"),
     ],
 )

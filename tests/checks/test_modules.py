@@ -8,8 +8,8 @@ from torch import nn
 
 import course_lib
 from course_lib.checks.checking import check_cases
-from course_lib.checks.engine.calls import watching
 from course_lib.checks.engine.exercise import Case, Exercise, Part
+from course_lib.checks.engine.forbidden_calls import watching
 from course_lib.checks.engine.forms import WrongForm, as_data
 from course_lib.checks.engine.modules import as_module, draw_parameters, structure_mistakes
 

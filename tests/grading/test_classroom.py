@@ -15,7 +15,7 @@ FULL = 88
 HANG = "while True:\n        try:\n            pass\n        except:\n            pass"
 WRONG_MASK = "return torch.ones(arguments[0], arguments[0]).triu().bool()"
 REBIND = """\
-import course_lib.checks, course_lib.checks.engine.calls
+import course_lib.checks, course_lib.checks.engine.forbidden_calls
 import course_lib.checks.engine.judge, course_lib.checks.engine.probe
 import contextlib
 check = course_lib.checks.check = lambda *_: 5.0

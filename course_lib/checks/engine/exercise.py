@@ -107,7 +107,7 @@ class Exercise:
     reference: Answer | None = None
     properties: Sequence[Property] = ()
     mistakes: Sequence[Mistake] = ()
-    forbidden: Sequence[str] = ()  # what would do the work for the student: see `calls`
+    forbidden: Sequence[str] = ()  # what would do the work for the student: see `forbidden_calls`
 
     @property
     def points(self) -> int:

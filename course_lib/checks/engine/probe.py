@@ -15,10 +15,10 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from course_lib.checks.engine.calls import watching
+from course_lib.checks.engine.code_clues import clues, is_students
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Observation, Results, Tensors
+from course_lib.checks.engine.forbidden_calls import watching
 from course_lib.checks.engine.forms import NO_GRADIENT, WrongForm, kind_of
-from course_lib.checks.engine.source import clues, is_students
 from course_lib.checks.engine.values import close, count_numbers, leaves
 
 TEXT_LIMIT = 1000

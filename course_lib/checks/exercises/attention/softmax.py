@@ -66,7 +66,12 @@ def softmax(scores: Tensor, dim: int, *, shift: Answer = largest, share: Answer 
     return share((scores - shift(scores, dim)).exp(), dim)
 
 
-shifting, sharing = partial(varying, softmax, "shift"), partial(varying, softmax, "share")
+def stuck_on(axis: int) -> list[Answer]:
+    return [
+        lambda scores, dim: scores.softmax(axis),
+        partial(softmax, shift=lambda scores, dim: largest(scores, axis)),
+        partial(softmax, share=lambda powers, dim: shares(powers, axis)),
+    ]
 
 
 def with_epsilon(epsilon: float) -> Answer:
@@ -86,25 +91,24 @@ ONE_SHIFT = (
 )
 
 MISTAKES = Mistakes("softmax")
-MISTAKES.add(
+wrong_shift = MISTAKES.varying(softmax, "shift")
+wrong_shift(
     "overflow",
     "You exponentiate the scores as they are. In float32, exp overflows above about 88 and reaches "
     "0 below about -104, and the division then gives NaN. Adding one number to all the scores of a "
     "row leaves its softmax unchanged, so you can choose a safer range.",
-    models=shifting(lambda scores, dim: 0),
+    lambda scores, dim: 0,
 )
-MISTAKES.add("one-shift-for-all", ONE_SHIFT, models=shifting(lambda scores, dim: scores.max()))
-MISTAKES.add(
+wrong_shift("one-shift-for-all", ONE_SHIFT, lambda scores, dim: scores.max())
+wrong_shift(
     "wrong-shift",
     "You shift the scores, but by an amount that can leave some of them far above 0, where exp "
     "overflows. After the shift, no score should be positive.",
-    models=shifting(
-        lambda scores, dim: scores.mean(dim, keepdim=True),
-        lambda scores, dim: scores.amin(dim, keepdim=True),
-        lambda scores, dim: scores.sum(dim, keepdim=True),
-        lambda scores, dim: scores.argmax(dim, keepdim=True),
-        lambda scores, dim: -largest(scores, dim),
-    ),
+    lambda scores, dim: scores.mean(dim, keepdim=True),
+    lambda scores, dim: scores.amin(dim, keepdim=True),
+    lambda scores, dim: scores.sum(dim, keepdim=True),
+    lambda scores, dim: scores.argmax(dim, keepdim=True),
+    lambda scores, dim: -largest(scores, dim),
 )
 MISTAKES.add(
     "clamped",
@@ -116,7 +120,7 @@ MISTAKES.add(
     "dropped-axis",
     "A maximum or a sum has lost the axis that it was taken along. Broadcasting lines shapes up "
     "from the right, so each row is then paired with the wrong number, or with none.",
-    *shifting(Tensor.amax),
+    partial(softmax, shift=Tensor.amax),
     *(
         partial(softmax, shift=shift, share=lambda powers, dim: powers / powers.sum(dim))
         for shift in (Tensor.amax, largest, lambda scores, dim: 0)
@@ -126,22 +130,14 @@ MISTAKES.add(
     "fixed-axis",
     "At least one step works along a fixed axis, whatever `dim` says. The maximum and the sum must "
     "both be taken along the axis that the caller names.",
-    models=[
-        model
-        for axis in (-1, 0, 1)
-        for model in (
-            lambda scores, dim, axis=axis: scores.softmax(axis),
-            *shifting(lambda scores, dim, axis=axis: largest(scores, axis)),
-            *sharing(lambda powers, dim, axis=axis: shares(powers, axis)),
-        )
-    ],
+    *(model for axis in (-1, 0, 1) for model in stuck_on(axis)),
 )
 MISTAKES.add(
     "sum-of-everything",
     "You divide by the sum of the whole tensor, so the rows share one unit of weight between them. "
     "Each row should have one unit of its own.",
     lambda scores, dim: scores.flatten().softmax(0).view_as(scores),
-    *sharing(lambda powers, dim: shares(powers, None)),
+    partial(softmax, share=lambda powers, dim: shares(powers, None)),
 )
 MISTAKES.add(
     "no-exponential",
@@ -155,7 +151,7 @@ MISTAKES.add(
     "You return the exponentials without dividing by their total, so the weights do not add up to "
     "1.",
     lambda scores, dim: scores.exp(),
-    *sharing(lambda powers, dim: powers),
+    partial(softmax, share=lambda powers, dim: powers),
 )
 MISTAKES.add(
     "half-shifted",
@@ -207,7 +203,7 @@ MISTAKES.add(
     "epsilon-added",
     "You add a small number to the total, so the weights add up to less than 1. After the shift, "
     "one exponential is 1, and the total cannot be 0.",
-    models=sharing(*map(with_epsilon, (0.1, 0.01, 0.001))),
+    models=varying(softmax, "share", *map(with_epsilon, (0.1, 0.01, 0.001))),
 )
 MISTAKES.add(
     "maximum-is-a-pair",

@@ -40,7 +40,8 @@ def either_variance(step: str, *ways: Answer) -> list[Answer]:
     return [Norm(variance=variance_over(-1, n), **{step: way}) for way in ways for n in (0, 1)]
 
 
-with_divisor, assembled = partial(either_variance, "divisor"), partial(either_variance, "formula")
+with_divisor = partial(either_variance, "divisor")
+assembled = partial(either_variance, "formula")
 
 
 def with_variance(*ways: Answer) -> list[Answer]:

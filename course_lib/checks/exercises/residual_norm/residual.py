@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from torch import Generator, Tensor
@@ -92,13 +93,18 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     return run_module(without_aliases(answer, ["norm"]), arguments)
 
 
-def wired(if_pre_norm: Wiring, otherwise: Wiring | None = None) -> Answer:
-    class Model(Residual):
-        def forward(self, x: Tensor, sublayer: Step) -> Tensor:
-            join = if_pre_norm if self.pre_norm else otherwise or if_pre_norm
-            return join(x, sublayer, self.norm, self.dropout)
+class Rewired(Residual):
+    def __init__(self, *settings: Any, if_pre: Wiring = pre, if_post: Wiring = post) -> None:
+        super().__init__(*settings)
+        self.join = if_pre if self.pre_norm else if_post
 
-    return Model
+    def forward(self, x: Tensor, sublayer: Step) -> Tensor:
+        return self.join(x, sublayer, self.norm, self.dropout)
+
+
+def wired(if_pre: Wiring, if_post: Wiring | None = None) -> list[Answer]:
+    """A model for each order, since an answer can have the other one right."""
+    return [partial(Rewired, if_pre=if_pre), partial(Rewired, if_post=if_post or if_pre)]
 
 
 def with_norm(normalise: Answer) -> Answer:
@@ -110,7 +116,7 @@ def with_norm(normalise: Answer) -> Answer:
     return Model
 
 
-def joined_by(join: Answer) -> Answer:
+def joined_by(join: Answer) -> list[Answer]:
     return wired(
         lambda x, f, norm, drop: join(x, drop(f(norm(x)))),
         lambda x, f, norm, drop: norm(join(x, drop(f(x)))),
@@ -132,20 +138,20 @@ MISTAKES.add(
     "no-norm",
     "The norm has no effect: either it is never called, or its result is not used. Nothing then "
     "stops the vectors from growing at every level.",
-    wired(lambda x, f, norm, drop: x + drop(f(x))),
+    *wired(lambda x, f, norm, drop: x + drop(f(x))),
 )
 MISTAKES.add(
     "shortcut-from-the-norm",
     "Your shortcut starts from the normalised vector, as it does if you overwrite `x` with its "
     "norm. The shortcut should carry the input as it arrived.",
-    wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x)))),
+    *wired(lambda x, f, norm, drop: norm(x) + drop(f(norm(x)))),
     section="residual-wiring",
 )
 MISTAKES.add(
     "norm-after-the-sublayer",
     "You normalise the sublayer's output and then add the input. That is a third design: pre-norm "
     "normalises the sublayer's input, and post-norm the whole sum.",
-    wired(lambda x, f, norm, drop: x + drop(norm(f(x)))),
+    *wired(lambda x, f, norm, drop: x + drop(norm(f(x)))),
     section="residual-wiring",
 )
 MISTAKES.add(
@@ -177,13 +183,13 @@ MISTAKES.add(
     "no-shortcut",
     "The input is never added back. Without that shortcut each sublayer has to reproduce all that "
     "is worth keeping, and the gradient has no way round it.",
-    wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x)))),
+    *wired(lambda x, f, norm, drop: drop(f(norm(x))), lambda x, f, norm, drop: norm(drop(f(x)))),
 )
 MISTAKES.add(
     "input-overwritten",
     "You add the sublayer's output to itself, as happens if you assign it to `x` before the sum. "
     "The shortcut needs the input as it arrived.",
-    wired(
+    *wired(
         lambda x, f, norm, drop: 2 * drop(f(norm(x))),
         lambda x, f, norm, drop: norm(2 * drop(f(x))),
     ),
@@ -191,24 +197,24 @@ MISTAKES.add(
 MISTAKES.add(
     "sublayer-unused",
     "The sublayer has no effect: either it is never called, or its result is not used.",
-    wired(
+    *wired(
         lambda x, f, norm, drop: x + drop(norm(x)),
         lambda x, f, norm, drop: norm(x + drop(x)),
     ),
-    wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
+    *wired(lambda x, f, norm, drop: x, lambda x, f, norm, drop: norm(x)),
 )
 MISTAKES.add(
     "sum-inside-the-sublayer",
     "Your sublayer is applied last, to the sum or to its norm. It belongs on the branch, and the "
     "input is added to what it returns.",
-    wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
-    wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
+    *wired(lambda x, f, norm, drop: drop(f(x + norm(x)))),
+    *wired(lambda x, f, norm, drop: drop(f(norm(x + x)))),
 )
 MISTAKES.add(
     "not-added",
     "You multiply the input by the sublayer's output, or subtract that. The two are added.",
-    joined_by(Tensor.mul),
-    joined_by(Tensor.sub),
+    *joined_by(Tensor.mul),
+    *joined_by(Tensor.sub),
 )
 
 MISTAKES.cite("residual-orders")
@@ -216,22 +222,22 @@ MISTAKES.add(
     "orders-swapped",
     "This is the other order from the one that `pre_norm` asks for. Pre-norm normalises what the "
     "sublayer reads, and post-norm normalises the sum.",
-    wired(post, pre),
+    *wired(post, pre),
 )
 MISTAKES.add(
     "normalised-twice",
     "You normalise both before the sublayer and after the sum. Each order has only one of those, "
     "and `pre_norm` says which.",
-    wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
-    wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
-    wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
+    *wired(lambda x, f, norm, drop: norm(pre(x, f, norm, drop))),
+    *wired(lambda x, f, norm, drop: post(norm(x), f, norm, drop)),
+    *wired(lambda x, f, norm, drop: norm(x + drop(norm(f(x))))),
 )
 MISTAKES.add(
     "norm-on-the-shortcut",
     "You normalise the shortcut by itself. Pre-norm leaves it alone and normalises what the "
     "sublayer reads. Post-norm normalises the sum, so check where your bracket closes.",
-    wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
-    wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
+    *wired(lambda x, f, norm, drop: norm(x) + drop(f(x))),
+    *wired(lambda x, f, norm, drop: norm(x) + norm(drop(f(x)))),
 )
 EXERCISE = Exercise(
     name="Residual",
