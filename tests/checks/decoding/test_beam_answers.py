@@ -53,6 +53,12 @@ def with_dead_rows(f, start, end, limit, width, alpha):
     return output[output != end].tolist(), best
 
 
+@samples.add("beam_search", "passed")
+def with_its_score_in_a_row_of_one(f, start, end, limit, width, alpha):
+    output, score = one_beam_at_a_time(f, start, end, limit, width, alpha)
+    return output, torch.tensor([score])
+
+
 @samples.add("beam_search", "refused")
 def from_the_library(f, start, end, limit, width, alpha):
     return course_lib.decoding.beam_search(f, torch.tensor([[start]]), beam=width, alpha=alpha)

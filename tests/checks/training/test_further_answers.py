@@ -164,6 +164,11 @@ def loop_with(keep=lambda model: model.state_dict(), start=lambda model: model, 
     return loop
 
 
+def with_checkpoints_in_a_tuple(*arguments):
+    losses, kept = loop_with()(*arguments)
+    return losses, tuple(kept)
+
+
 add(
     "train_for_epochs",
     {
@@ -171,6 +176,7 @@ add(
         "not-state-dictionaries": [
             loop_with(keep=lambda model: dict(model.named_parameters())),
             loop_with(keep=lambda model: model),
+            with_checkpoints_in_a_tuple,
         ],
         "step-called-wrongly": [loop_with(start=copy.deepcopy)],
         "other-settings": [loop_with(amsgrad=True), loop_with(maximize=True)],

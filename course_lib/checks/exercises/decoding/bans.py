@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checks.engine.exercise import Case, Failure, Mistake, Tensors
+from course_lib.checks.engine.exercise import Case, Failure, Tensors
+from course_lib.checks.engine.mistakes import Mistakes
 
 
 def ban_case(
@@ -55,98 +56,69 @@ def _named(case: Case, tokens: set[int]) -> list[int] | dict[int, str]:
     return {token: pieces[token] for token in sorted(tokens)} if pieces else sorted(tokens)
 
 
+def untouched_rows(case: Case, results: Tensors) -> list[bool]:
+    return (results["logits"] == case.arguments["logits"]).all(dim=1).tolist()
+
+
+MISTAKES = Mistakes("attention-masks")
+
+
+@MISTAKES.sign("finite-logit")
 def uses_a_finite_logit(case: Case, results: Tensors) -> bool:
+    """You pick the right tokens, but give them a finite logit. A logit of 0 is an ordinary one, and
+    even a very low one is kept by a beam with room to spare. Only -inf is impossible."""
     before, after = case.arguments["logits"], results["logits"]
     touched = tokens_in((after != before) | (before == -torch.inf))
     return touched == case.context["banned"] and bool(after[after != before].isfinite().any())
 
 
-def treats_rows_alike(case: Case, results: Tensors) -> bool:
-    yours, wanted = banned_by(results), case.context["banned"]
-    shared = [wanted[0], wanted[-1], set.union(*wanted)]
-    return yours != wanted and any(yours == [tokens] * len(wanted) for tokens in shared)
-
-
-def untouched_rows(case: Case, results: Tensors) -> list[bool]:
-    return (results["logits"] == case.arguments["logits"]).all(dim=1).tolist()
-
-
-def skips_rows(case: Case, results: Tensors) -> bool:
-    rows = zip(
-        banned_by(results), case.context["banned"], untouched_rows(case, results), strict=True
-    )
-    skipped = [untouched for yours, wanted, untouched in rows if yours != wanted]
-    return case.part == "rows" and bool(skipped) and all(skipped)
-
-
-def carries_bans_over(case: Case, results: Tensors) -> bool:
-    """Whether each row has the bans of all the rows so far, or only those that they share."""
-    yours, wanted = banned_by(results), case.context["banned"]
-    return yours != wanted and any(yours == [*accumulate(wanted, join)] for join in (or_, and_))
-
-
-def is_inverted(case: Case, results: Tensors) -> bool:
-    return tokens_in(results["logits"] != -torch.inf) == case.context["banned"]
-
-
+@MISTAKES.sign("plus-infinity")
 def uses_plus_infinity(case: Case, results: Tensors) -> bool:
+    """Some of your logits are +inf, which makes a token certain. A token is ruled out by setting
+    its logit to -inf, and multiplying a negative logit by that changes its sign."""
     return bool((results["logits"] == torch.inf).any())
 
 
+@MISTAKES.sign("other-logits-changed")
 def changes_the_rest(case: Case, results: Tensors) -> bool:
+    """You rule out the right tokens, but change the other logits too. The search still chooses
+    among those, so they have to stay as they were."""
     before, after = case.arguments["logits"], results["logits"]
     return banned_by(results) == case.context["banned"] and bool(
         (after != before)[after != -torch.inf].any()
     )
 
 
-MISTAKES = [
-    Mistake(
-        "finite-logit",
-        "You pick the right tokens, but give them a finite logit. A logit of 0 is an ordinary one, "
-        "and even a very low one is kept by a beam with room to spare. Only -inf is impossible.",
-        "attention-masks",
-        sign=uses_a_finite_logit,
-    ),
-    Mistake(
-        "plus-infinity",
-        "Some of your logits are +inf, which makes a token certain. A token is ruled out by "
-        "setting its logit to -inf, and multiplying a negative logit by that changes its sign.",
-        "attention-masks",
-        sign=uses_plus_infinity,
-    ),
-    Mistake(
-        "other-logits-changed",
-        "You rule out the right tokens, but change the other logits too. The search still chooses "
-        "among those, so they have to stay as they were.",
-        "attention-masks",
-        sign=changes_the_rest,
-    ),
-    Mistake(
-        "inverted",
-        "You rule out exactly the tokens that should stay, and keep those that should go.",
-        "attention-masks",
-        sign=is_inverted,
-    ),
-    Mistake(
-        "rows-alike",
-        "You rule out the same tokens in every row. Each beam has written something different, so "
-        "what it may write next depends on its own prefix.",
-        "decoding-reordering",
-        sign=treats_rows_alike,
-    ),
-    Mistake(
-        "rows-skipped",
-        "One prefix works, but in a batch some rows come back untouched. Look for a `return` or a "
-        "`break` that leaves the loop over the rows, or a step that lies outside it.",
-        "decoding-reordering",
-        sign=skips_rows,
-    ),
-    Mistake(
-        "rows-carried-over",
-        "What you find for one row carries over into the rows after it. Each row has to start "
-        "afresh.",
-        "decoding-reordering",
-        sign=carries_bans_over,
-    ),
-]
+@MISTAKES.sign("inverted")
+def is_inverted(case: Case, results: Tensors) -> bool:
+    """You rule out exactly the tokens that should stay, and keep those that should go."""
+    return tokens_in(results["logits"] != -torch.inf) == case.context["banned"]
+
+
+@MISTAKES.sign("rows-alike", section="decoding-reordering")
+def treats_rows_alike(case: Case, results: Tensors) -> bool:
+    """You rule out the same tokens in every row. Each beam has written something different, so what
+    it may write next depends on its own prefix."""
+    yours, wanted = banned_by(results), case.context["banned"]
+    shared = [wanted[0], wanted[-1], set.union(*wanted)]
+    return yours != wanted and any(yours == [tokens] * len(wanted) for tokens in shared)
+
+
+@MISTAKES.sign("rows-skipped", section="decoding-reordering", part="rows")
+def skips_rows(case: Case, results: Tensors) -> bool:
+    """One prefix works, but in a batch some rows come back untouched. Look for a `return` or a
+    `break` that leaves the loop over the rows, or a step that lies outside it."""
+    rows = zip(
+        banned_by(results), case.context["banned"], untouched_rows(case, results), strict=True
+    )
+    skipped = [untouched for yours, wanted, untouched in rows if yours != wanted]
+    return bool(skipped) and all(skipped)
+
+
+@MISTAKES.sign("rows-carried-over", section="decoding-reordering")
+def carries_bans_over(case: Case, results: Tensors) -> bool:
+    """What you find for one row carries over into the rows after it. Each row has to start
+    afresh."""
+    # Whether each row has the bans of all the rows so far, or only those that they share.
+    yours, wanted = banned_by(results), case.context["banned"]
+    return yours != wanted and any(yours == [*accumulate(wanted, join)] for join in (or_, and_))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from torch import Generator
+from torch import Generator, Tensor
 
 from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results
 from course_lib.checks.engine.forms import WrongForm, as_data
@@ -176,6 +176,8 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     match returned:
         case (None, int() | float() as score):
             raise WrongForm(f"Your code gives None as its output, with a score of {score:g}.")
+        case (output, Tensor() as score) if score.numel() == 1:  # the task names no type for it
+            returned = output, score.item()
     output, score = as_data(returned, tuple[list[int], float])
     return {"output": output, "score": score}
 

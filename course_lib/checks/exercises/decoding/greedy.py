@@ -6,17 +6,10 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Results,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results
 from course_lib.checks.engine.forms import returns_data
 from course_lib.checks.engine.inputs import shuffled
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.decoding.toy import STRAY, Table, ToyModel, misuses
 
 Outputs = list[list[int]]
@@ -120,19 +113,10 @@ def one_for_each_sentence(case: Case, results: Results) -> Failure | None:
 
 def extra_tokens(case: Case, results: Results) -> set[int]:
     """What follows the right outputs, in a batch whose every output begins with the right one."""
-    pairs = list(zip(results["outputs"], (case.expected or {})["outputs"], strict=True))
+    pairs = list(zip(results["outputs"], case.right["outputs"], strict=True))
     if len(pairs) == 1 or any(output[: len(right)] != right for output, right in pairs):
         return set()
     return {token for output, right in pairs for token in output[len(right) :]}
-
-
-def grows_while_waiting(case: Case, results: Results) -> bool:
-    return STRAY in extra_tokens(case, results)
-
-
-def is_padded(case: Case, results: Results) -> bool:
-    extra, lengths = extra_tokens(case, results), {len(output) for output in results["outputs"]}
-    return len(lengths) == 1 and bool(extra) and extra <= {0, case.arguments["end_id"]}
 
 
 def with_outputs(change: Callable[[Outputs, int], Outputs]) -> Answer:
@@ -140,146 +124,122 @@ def with_outputs(change: Callable[[Outputs, int], Outputs]) -> Answer:
     return lambda *arguments: change(greedy(*arguments), arguments[-1])
 
 
+MISTAKES = Mistakes("decoding-greedy")
+MISTAKES.add(
+    "end-token-ignored",
+    "Your search writes on after an end token. The model has never been trained on what follows "
+    "one, but it answers anyway, so stopping is the search's job.",
+    models=[partial(greedy, stop=never, trim=trim) for trim in (untrimmed, without_ends)],
+)
+MISTAKES.add(
+    "least-likely-token",
+    "You take the token with the lowest logit. The likeliest has the highest.",
+    partial(greedy, choose=lambda logits: logits.argmin(dim=-1)),
+)
+
+
+@MISTAKES.model("prefix-never-grows")
 def never_extending(
     model: ToyModel, sentences: int, start_id: int, end_id: int, max_length: int
 ) -> Outputs:
+    """The model gives the same token again and again, because the prefix that you pass never
+    changes. `torch.cat` returns a new tensor, which has to take the old one's place."""
     return [first * max_length for first in greedy(model, sentences, start_id, end_id, 1)]
 
 
+MISTAKES.add(
+    "one-step-only",
+    "Your search stops after its first token. Look for a `return` inside the loop, or a test for "
+    "stopping that is always true.",
+    with_outputs(lambda outputs, _: [each[:1] for each in outputs]),
+)
+
+MISTAKES.cite("decoding-stopping")
+MISTAKES.add(
+    "special-tokens-kept",
+    "The words are right, but your outputs still hold the start token or the end token. Those are "
+    "for the model and the search, and are no part of the translation.",
+    partial(greedy, trim=through_end),
+    partial(greedy, keep_start=True),
+    partial(greedy, keep_start=True, trim=through_end),
+)
+MISTAKES.add(
+    "last-token-dropped",
+    "An output that reaches the limit loses its last word. Either you remove the last token "
+    "without asking whether it is an end token, or you take one step too few. The start token does "
+    "not count towards the limit.",
+    partial(greedy, trim=lambda tokens, end_id: through_end(tokens, end_id)[:-1]),
+)
+MISTAKES.add(
+    "word-trimmed",
+    "You trim a real word along with the start token or the end token. Check both ends of your "
+    "slice, and whether its indices count the start token.",
+    with_outputs(lambda outputs, _: [each[1:] for each in outputs]),
+    with_outputs(lambda outputs, _: [each[:-1] for each in outputs]),
+)
+MISTAKES.add(
+    "end-token-assumed",
+    "You look for an end token in every row, but a sentence that reaches the limit has none. It "
+    "keeps all its tokens, and is an output like the others.",
+    with_outputs(lambda outputs, limit: [x for x in outputs if len(x) < limit]),
+    with_outputs(lambda outputs, limit: [x * (len(x) < limit) for x in outputs]),
+    error="ValueError: .* is not in list|index 0 is out of bounds for dimension 0 with size 0",
+)
+MISTAKES.add(
+    "end-id-assumed",
+    "You take a fixed id for the end token. It is the argument `end_id`, and 2 may be a word.",
+    lambda model, sentences, start_id, _, limit: greedy(model, sentences, start_id, 2, limit),
+)
+MISTAKES.add(
+    "one-step-too-many",
+    "Your search can write one token more than `max_length` allows.",
+    partial(greedy, extra_steps=1),
+)
+MISTAKES.add(
+    "batch-stops-at-first-end",
+    "The whole batch stops as soon as one sentence ends, so the longer ones are cut off. Each "
+    "sentence stops at its own end token while the others carry on.",
+    partial(greedy, stop=any),
+)
+
+
+@MISTAKES.sign("one-list-for-all")
 def shares_one_list(case: Case, results: Results) -> bool:
+    """Every output holds the words of all the sentences, because they are one and the same list.
+    `[[]] * n` repeats a single list."""
     first, *others = results["outputs"]
-    words = [token for output in (case.expected or {})["outputs"] for token in output]
+    words = [token for output in case.right["outputs"] for token in output]
     return bool(others) and all(each == first for each in others) and sorted(first) == sorted(words)
 
 
-MISTAKES = [
-    Mistake(
-        "end-token-ignored",
-        "Your search writes on after an end token. The model has never been trained on what "
-        "follows one, but it answers anyway, so stopping is the search's job.",
-        "decoding-greedy",
-        models=[partial(greedy, stop=never, trim=trim) for trim in (untrimmed, without_ends)],
-    ),
-    Mistake(
-        "least-likely-token",
-        "You take the token with the lowest logit. The likeliest has the highest.",
-        "decoding-greedy",
-        models=[partial(greedy, choose=lambda logits: logits.argmin(dim=-1))],
-    ),
-    Mistake(
-        "prefix-never-grows",
-        "The model gives the same token again and again, because the prefix that you pass never "
-        "changes. `torch.cat` returns a new tensor, which has to take the old one's place.",
-        "decoding-greedy",
-        models=[never_extending],
-    ),
-    Mistake(
-        "one-step-only",
-        "Your search stops after its first token. Look for a `return` inside the loop, or a test "
-        "for stopping that is always true.",
-        "decoding-greedy",
-        models=[with_outputs(lambda outputs, _: [each[:1] for each in outputs])],
-    ),
-    Mistake(
-        "special-tokens-kept",
-        "The words are right, but your outputs still hold the start token or the end token. "
-        "Those are for the model and the search, and are no part of the translation.",
-        "decoding-stopping",
-        models=[
-            partial(greedy, trim=through_end),
-            partial(greedy, keep_start=True),
-            partial(greedy, keep_start=True, trim=through_end),
-        ],
-    ),
-    Mistake(
-        "last-token-dropped",
-        "An output that reaches the limit loses its last word. Either you remove the last token "
-        "without asking whether it is an end token, or you take one step too few. The start "
-        "token does not count towards the limit.",
-        "decoding-stopping",
-        models=[partial(greedy, trim=lambda tokens, end_id: through_end(tokens, end_id)[:-1])],
-    ),
-    Mistake(
-        "word-trimmed",
-        "You trim a real word along with the start token or the end token. Check both ends of your "
-        "slice, and whether its indices count the start token.",
-        "decoding-stopping",
-        models=[
-            with_outputs(lambda outputs, _: [each[1:] for each in outputs]),
-            with_outputs(lambda outputs, _: [each[:-1] for each in outputs]),
-        ],
-    ),
-    Mistake(
-        "end-token-assumed",
-        "You look for an end token in every row, but a sentence that reaches the limit has none. "
-        "It keeps all its tokens, and is an output like the others.",
-        "decoding-stopping",
-        models=[
-            with_outputs(lambda outputs, limit: [x for x in outputs if len(x) < limit]),
-            with_outputs(lambda outputs, limit: [x * (len(x) < limit) for x in outputs]),
-        ],
-        error="ValueError: .* is not in list|index 0 is out of bounds for dimension 0 with size 0",
-    ),
-    Mistake(
-        "end-id-assumed",
-        "You take a fixed id for the end token. It is the argument `end_id`, and 2 may be a word.",
-        "decoding-stopping",
-        models=[
-            lambda model, sentences, start_id, _, limit: greedy(
-                model, sentences, start_id, 2, limit
-            )
-        ],
-    ),
-    Mistake(
-        "one-step-too-many",
-        "Your search can write one token more than `max_length` allows.",
-        "decoding-stopping",
-        models=[partial(greedy, extra_steps=1)],
-    ),
-    Mistake(
-        "batch-stops-at-first-end",
-        "The whole batch stops as soon as one sentence ends, so the longer ones are cut off. Each "
-        "sentence stops at its own end token while the others carry on.",
-        "decoding-stopping",
-        models=[partial(greedy, stop=any)],
-    ),
-    Mistake(
-        "one-list-for-all",
-        "Every output holds the words of all the sentences, because they are one and the same "
-        "list. `[[]] * n` repeats a single list.",
-        "decoding-stopping",
-        sign=shares_one_list,
-    ),
-    Mistake(
-        "finished-sentences-grow",
-        "A sentence that has ended takes more tokens while it waits for the others. The model "
-        "goes on answering for it, so you have to remember that it has ended.",
-        "decoding-stopping",
-        sign=grows_while_waiting,
-    ),
-    Mistake(
-        "outputs-padded",
-        "The words are right, but the shorter outputs are filled out to the length of the "
-        "longest. Each output stops before its own end token, which is why they are lists.",
-        "decoding-stopping",
-        sign=is_padded,
-    ),
-    Mistake(
-        "one-token-for-the-batch",
-        "You treat the batch's new tokens as a single one. Each sentence has its own likeliest "
-        "token, along the vocabulary's axis, and its own answer to whether it has ended.",
-        "decoding-stopping",
-        error="Boolean value of Tensor with more than one|elements cannot be converted to Scalar",
-    ),
-    Mistake(
-        "rows-dropped",
-        "You leave some sentences out of a call to the model. It knows which source a prefix "
-        "belongs to only by its row, so here every sentence keeps its row to the end.",
-        "decoding-stopping",
-        error="SearchError: next_logits needs a row for each",
-    ),
-    *misuses(partial(greedy, extra_steps=1000)),
-]
+@MISTAKES.sign("finished-sentences-grow")
+def grows_while_waiting(case: Case, results: Results) -> bool:
+    """A sentence that has ended takes more tokens while it waits for the others. The model goes on
+    answering for it, so you have to remember that it has ended."""
+    return STRAY in extra_tokens(case, results)
+
+
+@MISTAKES.sign("outputs-padded")
+def is_padded(case: Case, results: Results) -> bool:
+    """The words are right, but the shorter outputs are filled out to the length of the longest.
+    Each output stops before its own end token, which is why they are lists."""
+    extra, lengths = extra_tokens(case, results), {len(output) for output in results["outputs"]}
+    return len(lengths) == 1 and bool(extra) and extra <= {0, case.arguments["end_id"]}
+
+
+MISTAKES.add(
+    "one-token-for-the-batch",
+    "You treat the batch's new tokens as a single one. Each sentence has its own likeliest token, "
+    "along the vocabulary's axis, and its own answer to whether it has ended.",
+    error="Boolean value of Tensor with more than one|elements cannot be converted to Scalar",
+)
+MISTAKES.add(
+    "rows-dropped",
+    "You leave some sentences out of a call to the model. It knows which source a prefix belongs "
+    "to only by its row, so here every sentence keeps its row to the end.",
+    error="SearchError: next_logits needs a row for each",
+)
+MISTAKES.extend(misuses(partial(greedy, extra_steps=1000)))
 
 EXERCISE = Exercise(
     name="greedy_search",

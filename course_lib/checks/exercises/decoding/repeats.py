@@ -9,9 +9,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import normal, shuffled
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.exercises.decoding import bans
 
 LETTERS = "sabcde"
@@ -83,30 +84,6 @@ def two_digit_ids(generator: Generator) -> Case:
     )
 
 
-def bans_every_old_token(case: Case, results: Tensors) -> bool:
-    written = [set(row) for row in case.arguments["prefixes"].tolist()]
-    return case.arguments["n"] > 1 and bans.banned_by(results) == written
-
-
-def has_another_size(case: Case, results: Tensors) -> bool:
-    return bans.banned_by(results) in case.context.get("nearby", [])
-
-
-def misses_the_newest(case: Case, results: Tensors) -> bool:
-    newest = case.arguments["prefixes"][:, -1].tolist()
-    wanted = [tokens - {last} for tokens, last in zip(case.context["banned"], newest, strict=True)]
-    return bans.banned_by(results) == wanted != case.context["banned"]
-
-
-def finds_one_match(case: Case, results: Tensors) -> bool:
-    [yours, *_], [wanted, *_] = bans.banned_by(results), case.context["banned"]
-    return len(yours) == 1 and yours < wanted
-
-
-def misses_single_tokens(case: Case, results: Tensors) -> bool:
-    return case.arguments["n"] == 1 and bans.banned_by(results)[0] < case.context["banned"][0]
-
-
 def first_row(rule: Callable[[list[int], int, set[int], set[int]], bool]) -> Sign:
     """A rule takes the prefix, n, the tokens that the answer rules out and those that it should."""
 
@@ -125,111 +102,111 @@ def are_positions(prefix: list[int], n: int, yours: set[int], wanted: set[int]) 
     )
 
 
+MISTAKES = Mistakes("decoding-bleu")
+wrong_bans = MISTAKES.shown_by(first_row)
+
+MISTAKES.extend(bans.MISTAKES)
+
+
+@MISTAKES.sign("every-old-token")
+def bans_every_old_token(case: Case, results: Tensors) -> bool:
+    """You rule out every token that the prefix holds, which is right only for n = 1. A token may
+    come again, as long as it does not complete the same run of n."""
+    written = [set(row) for row in case.arguments["prefixes"].tolist()]
+    return case.arguments["n"] > 1 and bans.banned_by(results) == written
+
+
+@MISTAKES.sign("newest-n-gram-missed")
+def misses_the_newest(case: Case, results: Tensors) -> bool:
+    """You miss the n-gram that ends with the prefix's newest token. It can overlap the one that is
+    about to be written, as when a model says the same word again and again."""
+    newest = case.arguments["prefixes"][:, -1].tolist()
+    wanted = [tokens - {last} for tokens, last in zip(case.context["banned"], newest, strict=True)]
+    return bans.banned_by(results) == wanted != case.context["banned"]
+
+
+@MISTAKES.sign("single-tokens-missed")
+def misses_single_tokens(case: Case, results: Tensors) -> bool:
+    """At n = 1 you miss tokens that the prefix holds, although a 1-gram is a single token. Look at
+    what your slices give when their length should be 0."""
+    return case.arguments["n"] == 1 and bans.banned_by(results)[0] < case.context["banned"][0]
+
+
+wrong_bans(
+    "first-n-gram-missed",
+    "You miss the n-gram at the very beginning of the prefix. The start token is a token like any "
+    "other.",
+    lambda prefix, n, yours, wanted: yours == wanted - {*prefix[n - 1 : n]},
+)
+MISTAKES.add(
+    "nothing-ruled-out",
+    "You rule out nothing. Check that you return the tensor that you changed, that the two runs "
+    "you compare have the same length, and that they can be equal: a list never equals a tuple, "
+    "and tensors in a set are not compared by value.",
+    sign=lambda case, results: (
+        case.part == "pairs"
+        and all(bans.untouched_rows(case, results))
+        and any(case.context["banned"])
+    ),
+)
+
+
+@MISTAKES.sign("one-match-only")
+def finds_one_match(case: Case, results: Tensors) -> bool:
+    """You rule out one token where several would each complete a repeat. The same words may have
+    come more than once before, with different tokens after them."""
+    [yours, *_], [wanted, *_] = bans.banned_by(results), case.context["banned"]
+    return len(yours) == 1 and yours < wanted
+
+
+@MISTAKES.sign("n-off-by-one")
+def has_another_size(case: Case, results: Tensors) -> bool:
+    """Your runs are one token too long or too short. The token about to be written is one of the
+    n."""
+    return bans.banned_by(results) in case.context.get("nearby", [])
+
+
+wrong_bans(
+    "matched-token-ruled-out",
+    "You rule out a token of the part that matched. The one to rule out is the token that came "
+    "after that part.",
+    lambda prefix, n, yours, wanted: yours == {prefix[-1]},
+)
+wrong_bans(
+    "position-for-token",
+    "You use a position in the prefix as if it were a token. The logits are indexed by the id that "
+    "stands at that position.",
+    are_positions,
+)
+wrong_bans(
+    "ending-not-compared",
+    "You rule out the last token of every run in the prefix, whatever came before it. Only runs "
+    "that begin with the prefix's newest tokens can be repeated now.",
+    lambda prefix, n, yours, wanted: yours == set(prefix[n - 1 :]),
+)
+
+
+@MISTAKES.sign("one-token-compared", part="any")
 def matches_one_token(case: Case, results: Tensors) -> bool:
-    """Whether it rules out too much, but no more than n = 2 would."""
+    """You compare only the newest token, whatever n is. A run of n is repeated only if all its
+    tokens are."""
+    # Whether it rules out too much, but no more than n = 2 would.
     yours, wanted = bans.banned_by(results)[0], case.context["banned"][0]
-    return case.part == "any" and wanted < yours <= case.context.get("pairs", [set()])[0]
+    return wanted < yours <= case.context.get("pairs", [set()])[0]
 
 
-MISTAKES = [
-    *bans.MISTAKES,
-    Mistake(
-        "every-old-token",
-        "You rule out every token that the prefix holds, which is right only for n = 1. A token "
-        "may come again, as long as it does not complete the same run of n.",
-        "decoding-bleu",
-        sign=bans_every_old_token,
-    ),
-    Mistake(
-        "newest-n-gram-missed",
-        "You miss the n-gram that ends with the prefix's newest token. It can overlap the one that "
-        "is about to be written, as when a model says the same word again and again.",
-        "decoding-bleu",
-        sign=misses_the_newest,
-    ),
-    Mistake(
-        "single-tokens-missed",
-        "At n = 1 you miss tokens that the prefix holds, although a 1-gram is a single token. Look "
-        "at what your slices give when their length should be 0.",
-        "decoding-bleu",
-        sign=misses_single_tokens,
-    ),
-    Mistake(
-        "first-n-gram-missed",
-        "You miss the n-gram at the very beginning of the prefix. The start token is a token like "
-        "any other.",
-        "decoding-bleu",
-        sign=first_row(lambda prefix, n, yours, wanted: yours == wanted - {*prefix[n - 1 : n]}),
-    ),
-    Mistake(
-        "nothing-ruled-out",
-        "You rule out nothing. Check that you return the tensor that you changed, that the two "
-        "runs you compare have the same length, and that they can be equal: a list never equals a "
-        "tuple, and tensors in a set are not compared by value.",
-        "decoding-bleu",
-        sign=lambda case, results: (
-            case.part == "pairs"
-            and all(bans.untouched_rows(case, results))
-            and any(case.context["banned"])
-        ),
-    ),
-    Mistake(
-        "one-match-only",
-        "You rule out one token where several would each complete a repeat. The same words may "
-        "have come more than once before, with different tokens after them.",
-        "decoding-bleu",
-        sign=finds_one_match,
-    ),
-    Mistake(
-        "n-off-by-one",
-        "Your runs are one token too long or too short. The token about to be written is one of "
-        "the n.",
-        "decoding-bleu",
-        sign=has_another_size,
-    ),
-    Mistake(
-        "matched-token-ruled-out",
-        "You rule out a token of the part that matched. The one to rule out is the token that came "
-        "after that part.",
-        "decoding-bleu",
-        sign=first_row(lambda prefix, n, yours, wanted: yours == {prefix[-1]}),
-    ),
-    Mistake(
-        "position-for-token",
-        "You use a position in the prefix as if it were a token. The logits are indexed by the id "
-        "that stands at that position.",
-        "decoding-bleu",
-        sign=first_row(are_positions),
-    ),
-    Mistake(
-        "ending-not-compared",
-        "You rule out the last token of every run in the prefix, whatever came before it. Only "
-        "runs that begin with the prefix's newest tokens can be repeated now.",
-        "decoding-bleu",
-        sign=first_row(lambda prefix, n, yours, wanted: yours == set(prefix[n - 1 :])),
-    ),
-    Mistake(
-        "one-token-compared",
-        "You compare only the newest token, whatever n is. A run of n is repeated only if all its "
-        "tokens are.",
-        "decoding-bleu",
-        sign=matches_one_token,
-    ),
-    Mistake(
-        "runs-missed",
-        "What you rule out is right, but you miss some of the runs in the prefix. One starts at "
-        "every position that leaves room for it, and they overlap.",
-        "decoding-bleu",
-        sign=first_row(lambda prefix, n, yours, wanted: yours < wanted),
-    ),
-    Mistake(
-        "past-the-end",
-        "You read beyond the end of the prefix. Its newest tokens always match themselves, but "
-        "nothing has followed them yet, so the last run to look at is the last complete one.",
-        "decoding-bleu",
-        error="IndexError: (list|tuple) index|out of bounds for dimension",
-    ),
-]
+wrong_bans(
+    "runs-missed",
+    "What you rule out is right, but you miss some of the runs in the prefix. One starts at every "
+    "position that leaves room for it, and they overlap.",
+    lambda prefix, n, yours, wanted: yours < wanted,
+)
+MISTAKES.add(
+    "past-the-end",
+    "You read beyond the end of the prefix. Its newest tokens always match themselves, but nothing "
+    "has followed them yet, so the last run to look at is the last complete one.",
+    error="IndexError: (list|tuple) index|out of bounds for dimension",
+)
 
 EXERCISE = Exercise(
     name="ban_repeats",

@@ -1,19 +1,21 @@
 """Rebuild: one step of beam search."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import returns
-from course_lib.checks.engine.inputs import floats, normal, sizes
-from course_lib.checks.engine.values import close
+from course_lib.checks.engine.inputs import case_with, floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes, is_right
 from course_lib.checks.exercises.decoding.toy import JOINED_WRONGLY
 from course_lib.checks.exercises.decoding.trees import clearly_ordered
 
 Step = tuple[Tensor, Tensor, Tensor]
+extending = case_with("prefixes", "scores", "logits", "width")
 
 
 def cases(generator: Generator) -> list[Case]:
@@ -22,27 +24,18 @@ def cases(generator: Generator) -> list[Case]:
         beam = torch.arange(len(rows))
         prefixes = torch.stack([torch.ones_like(beam), 3 - beam], dim=1)
         logits = floats(rows).log() + 2 + beam[:, None]
-        arguments = {"prefixes": prefixes, "scores": -1 - beam / 2, "logits": logits}
         probabilities = " and ".join(str(row) for row in rows)
         description += f", with probabilities {probabilities}"
-        return Case(part, description, arguments | {"width": width})
+        return extending(part, description, prefixes, -1 - beam / 2, logits, width)
 
-    def drawn(
-        part: str,
-        description: str,
-        beams: int,
-        width: int,
-        dtype: torch.dtype = torch.float32,
-        top: float = -3,
-    ) -> Case:
+    def drawn(part: str, description: str, beams: int, width: int, top: float = -3) -> Case:
         while True:
             scores = top - normal(generator, beams).abs()
             logits = 2 * normal(generator, beams, vocab_size) + 9 * normal(generator, beams, 1)
             if clearly_ordered(add_log_probabilities(scores, logits).flatten().tolist()):
                 break
         prefixes = torch.randint(vocab_size, (beams, length), generator=generator)
-        arguments = {"prefixes": prefixes, "scores": scores.to(dtype), "logits": logits.to(dtype)}
-        return Case(part, description, arguments | {"width": width})
+        return extending(part, description, prefixes, scores, logits, width)
 
     beams, width, length = sizes(generator, 3)
     vocab_size = 11
@@ -50,7 +43,7 @@ def cases(generator: Generator) -> list[Case]:
     return [
         by_hand("one", "one beam", [[0.1, 0.3, 0.2, 0.4]], 2),
         drawn("one", "one beam and a larger vocabulary", 1, width),
-        drawn("one", "one beam in double precision", 1, 1, torch.float64),
+        in_double_precision(drawn("one", "one beam in double precision", 1, 1)),
         by_hand("several", "the second beam overtakes the first", [even, peaked], 2),
         by_hand("several", "one beam has both children", [[0.4, 0.06, 0.04, 0.5], even], 2),
         drawn("several", "as many beams as the width", 6, 6),
@@ -61,6 +54,11 @@ def cases(generator: Generator) -> list[Case]:
         by_hand("few", "impossible tokens", [[0, 0.7, 0.3, 0], [0, 0, 0, 1]], 4),
         by_hand("few", "a width above the vocabulary's size, for two beams", [even, peaked], 6),
     ]
+
+
+def in_double_precision(case: Case) -> Case:
+    doubles = {name: case.arguments[name].double() for name in ("scores", "logits")}
+    return replace(case, arguments={**case.arguments, **doubles})
 
 
 def add_log_probabilities(scores: Tensor, logits: Tensor) -> Tensor:
@@ -113,13 +111,8 @@ def finds_every_token_certain(case: Case, results: Tensors) -> bool:
 
 def strays_from_its_parents(case: Case, results: Tensors) -> bool:
     """Whether the old part of the prefixes is all that is wrong."""
-    longer, totals, parents = step(*case.arguments.values())
-    return (
-        torch.equal(results["parents"], parents)
-        and close(results["scores"], totals, case.tolerance)
-        and torch.equal(results["prefixes"][:, -1], longer[:, -1])
-        and not torch.equal(results["prefixes"], longer)
-    )
+    has_the_tokens = torch.equal(results["prefixes"][:, -1], case.right["prefixes"][:, -1])
+    return has_the_tokens and has_wrong_only("prefixes")(case, results)
 
 
 def dividing_by(size: Callable[[Tensor, int], int]) -> Answer:
@@ -134,190 +127,151 @@ def dividing_by(size: Callable[[Tensor, int], int]) -> Answer:
     return model
 
 
-def prepending(prefixes: Tensor, scores: Tensor, logits: Tensor, width: int) -> Step:
-    longer, totals, parents = step(prefixes, scores, logits, width)
-    return longer.roll(1, dims=1), totals, parents
-
-
-def never_appending(prefixes: Tensor, scores: Tensor, logits: Tensor, width: int) -> Step:
-    longer, totals, parents = step(prefixes, scores, logits, width)
-    return longer[:, :-1], totals, parents
+def with_prefixes(change: Callable[[Tensor], Tensor]) -> Answer:
+    return lambda *arguments: (change(step(*arguments)[0]), *step(*arguments)[1:])
 
 
 def has_wrong_only(*names: str) -> Sign:
     def sign(case: Case, results: Tensors) -> bool:
-        right = zip(("prefixes", "scores", "parents"), step(*case.arguments.values()), strict=True)
-        wrong = {name for name, each in right if not close(results[name], each, case.tolerance)}
+        wrong = {name for name in case.right if not is_right(case, results, name)}
         return bool(wrong) and wrong <= set(names)
 
     return sign
 
 
-MISTAKES = [
-    Mistake(
-        "raw-logits-summed",
-        "You add raw logits to the scores. Logits carry an arbitrary constant that differs from "
-        "beam to beam, so they must become log-probabilities before beams can be compared.",
-        "decoding-beam-code",
-        models=[partial(step, total=lambda scores, logits: scores[:, None] + logits)],
-    ),
-    Mistake(
-        "probabilities-summed",
-        "You add probabilities to scores that are logarithms. A sentence's probability is a "
-        "product, which becomes a sum only when every factor is a logarithm.",
-        "decoding-beam",
-        models=[partial(step, total=lambda scores, logits: scores[:, None] + logits.softmax(-1))],
-    ),
-    Mistake(
-        "not-added",
-        "You multiply by the token's log-probability, or subtract it. Probabilities multiply, so "
-        "their logarithms add.",
-        "decoding-beam",
-        models=[
-            partial(step, total=lambda scores, logits: scores[:, None] * logits.log_softmax(-1)),
-            partial(step, total=lambda scores, logits: scores[:, None] * logits.softmax(-1)),
-            partial(step, total=lambda scores, logits: scores[:, None] - logits.log_softmax(-1)),
-        ],
-    ),
-    Mistake(
-        "past-forgotten",
-        "Your new scores are those of the newest token alone. Beams compete on the "
-        "log-probability of everything that they have written.",
-        "decoding-beam",
-        models=[partial(step, total=lambda scores, logits: logits.log_softmax(-1))],
-    ),
-    Mistake(
-        "one-score-for-all",
-        "Every beam's extensions start from the same score. Each starts from its own parent's.",
-        "decoding-beam",
-        models=[
-            partial(step, total=lambda scores, logits: scores[0] + logits.log_softmax(-1)),
-            partial(step, total=lambda scores, logits: scores[-1] + logits.log_softmax(-1)),
-        ],
-    ),
-    Mistake(
-        "other-scores-returned",
-        "You choose the right extensions, but return other scores for them. Each is its parent's "
-        "score plus the log-probability of its new token.",
-        "decoding-beam-code",
-        sign=has_wrong_only("scores"),
-    ),
-    Mistake(
-        "normalised-over-beams",
-        "Your softmax seems to run across the beams. Each beam has its own probabilities for the "
-        "next token, which add up to 1 over the vocabulary.",
-        "decoding-beam",
-        models=[
-            partial(
-                step,
-                total=lambda scores, logits: scores[:, None] + logits - logits.logsumexp((0, 1)),
-            ),
-        ],
-        sign=finds_every_token_certain,
-    ),
-    Mistake(
-        "scores-along-the-vocabulary",
-        "Your scores are broadcast along the vocabulary. There is one for each beam, so they have "
-        "to be a column, with a row for each row of the logits.",
-        "decoding-beam-code",
-        error=r"size of tensor a \(\d+\) must match .* dimension 1",
-    ),
-    Mistake(
-        "least-likely-kept",
-        "You keep the least likely extensions. Log-probabilities are negative, and the best is "
-        "the highest, nearest to zero.",
-        "decoding-beam",
-        models=[partial(step, choose=lambda totals, width: likeliest(-totals, width))],
-    ),
-    Mistake(
-        "one-child-each",
-        "You keep as many extensions as there are beams, as happens when each keeps only its own "
-        "best token. All the extensions compete together for `width` places, so a beam may have "
-        "several children or none.",
-        "decoding-beam",
-        models=[
-            partial(step, choose=choose)
-            for choose in (best_of_each_beam, best_of_each_beam_in_order)
-        ],
-    ),
-    Mistake(
-        "prefixes-not-reordered",
-        "You choose the right tokens, but append them to the wrong prefixes. The rows change "
-        "places at each step, and each new token belongs after its own parent's prefix.",
-        "decoding-reordering",
-        models=[
-            partial(step, follow=lambda prefixes, parents: prefixes),
-            partial(step, follow=lambda prefixes, parents: prefixes[: len(parents)]),
-            partial(step, follow=lambda prefixes, parents: prefixes.expand(len(parents), -1)),
-        ],
-        sign=strays_from_its_parents,
-    ),
-    Mistake(
-        "token-not-appended",
-        "The new token is not at the end of its prefix. Each row is its parent's prefix, and then "
-        "that token.",
-        "decoding-beam-code",
-        models=[never_appending, prepending],
-    ),
-    Mistake(
-        "width-off-by-one",
-        "You keep one extension more or fewer than `width`.",
-        "decoding-beam-code",
-        models=[
-            partial(step, choose=lambda totals, width: likeliest(totals, width + 1)),
-            partial(step, choose=lambda totals, width: likeliest(totals, width - 1)),
-        ],
-    ),
-    Mistake(
-        "best-last",
-        "Your extensions run from the worst to the best. A sort puts the lowest first unless it "
-        "is told otherwise, and the best log-probability is the highest.",
-        "decoding-beam",
-        models=[partial(step, choose=lambda totals, width: likeliest(totals, width).flip(0))],
-    ),
-    Mistake(
-        "place-as-token",
-        "You append an extension's place among all the extensions, which is a token id only for "
-        "the first beam. A place stands for both a beam and a token.",
-        "decoding-beam-code",
-        models=[place_as_token],
-    ),
-    Mistake(
-        "place-misread",
-        "You find the best places in the table of extensions, but turn them into the wrong beams "
-        "or tokens. The table has a row for each beam, and each row is as long as the vocabulary.",
-        "decoding-beam-code",
-        models=[
-            dividing_by(lambda prefixes, width: width),
-            dividing_by(lambda prefixes, width: len(prefixes)),
-            dividing_by(lambda prefixes, width: prefixes.size(1)),
-        ],
-        error=r"index \d+ is out of bounds for dimension 0",
-        sign=has_wrong_only("prefixes", "parents"),
-    ),
-    Mistake(
-        "impossible-kept",
-        "You keep extensions whose log-probability is -inf. They can never be an output, so "
-        "return fewer beams instead.",
-        "decoding-beam-code",
-        models=[
-            partial(step, choose=lambda x, width: x.flatten().topk(min(width, x.numel())).indices),
-            partial(
-                step,
-                choose=lambda x, width: x.flatten().argsort(descending=True, stable=True)[:width],
-            ),
-        ],
-    ),
-    Mistake(
-        "too-few-extensions",
-        "You ask `topk` for more entries than there are. The width can be larger than the "
-        "vocabulary, and even than the number of extensions.",
-        "decoding-beam-code",
-        error="selected index k out of range",
-        models=[partial(step, choose=lambda totals, width: totals.flatten().topk(width).indices)],
-    ),
-    JOINED_WRONGLY,
-]
+MISTAKES = Mistakes("decoding-beam-code")
+wrong_total = MISTAKES.varying(step, "total", section="decoding-beam")
+wrong_choice = MISTAKES.varying(step, "choose")
+
+wrong_total(
+    "raw-logits-summed",
+    "You add raw logits to the scores. Logits carry an arbitrary constant that differs from beam "
+    "to beam, so they must become log-probabilities before beams can be compared.",
+    lambda scores, logits: scores[:, None] + logits,
+    section="decoding-beam-code",
+)
+wrong_total(
+    "probabilities-summed",
+    "You add probabilities to scores that are logarithms. A sentence's probability is a product, "
+    "which becomes a sum only when every factor is a logarithm.",
+    lambda scores, logits: scores[:, None] + logits.softmax(-1),
+)
+wrong_total(
+    "not-added",
+    "You multiply by the token's log-probability, or subtract it. Probabilities multiply, so their "
+    "logarithms add.",
+    lambda scores, logits: scores[:, None] * logits.log_softmax(-1),
+    lambda scores, logits: scores[:, None] * logits.softmax(-1),
+    lambda scores, logits: scores[:, None] - logits.log_softmax(-1),
+)
+wrong_total(
+    "past-forgotten",
+    "Your new scores are those of the newest token alone. Beams compete on the log-probability of "
+    "everything that they have written.",
+    lambda scores, logits: logits.log_softmax(-1),
+)
+wrong_total(
+    "one-score-for-all",
+    "Every beam's extensions start from the same score. Each starts from its own parent's.",
+    lambda scores, logits: scores[0] + logits.log_softmax(-1),
+    lambda scores, logits: scores[-1] + logits.log_softmax(-1),
+)
+MISTAKES.add(
+    "other-scores-returned",
+    "You choose the right extensions, but return other scores for them. Each is its parent's score "
+    "plus the log-probability of its new token.",
+    sign=has_wrong_only("scores"),
+)
+wrong_total(
+    "normalised-over-beams",
+    "Your softmax seems to run across the beams. Each beam has its own probabilities for the next "
+    "token, which add up to 1 over the vocabulary.",
+    lambda scores, logits: scores[:, None] + logits - logits.logsumexp((0, 1)),
+    sign=finds_every_token_certain,
+)
+MISTAKES.add(
+    "scores-along-the-vocabulary",
+    "Your scores are broadcast along the vocabulary. There is one for each beam, so they have to "
+    "be a column, with a row for each row of the logits.",
+    error=r"size of tensor a \(\d+\) must match .* dimension 1",
+)
+wrong_choice(
+    "least-likely-kept",
+    "You keep the least likely extensions. Log-probabilities are negative, and the best is the "
+    "highest, nearest to zero.",
+    lambda totals, width: likeliest(-totals, width),
+    section="decoding-beam",
+)
+wrong_choice(
+    "one-child-each",
+    "You keep as many extensions as there are beams, as happens when each keeps only its own best "
+    "token. All the extensions compete together for `width` places, so a beam may have several "
+    "children or none.",
+    best_of_each_beam,
+    best_of_each_beam_in_order,
+    section="decoding-beam",
+)
+MISTAKES.add(
+    "prefixes-not-reordered",
+    "You choose the right tokens, but append them to the wrong prefixes. The rows change places at "
+    "each step, and each new token belongs after its own parent's prefix.",
+    partial(step, follow=lambda prefixes, parents: prefixes),
+    partial(step, follow=lambda prefixes, parents: prefixes[: len(parents)]),
+    partial(step, follow=lambda prefixes, parents: prefixes.expand(len(parents), -1)),
+    section="decoding-reordering",
+    sign=strays_from_its_parents,
+)
+MISTAKES.add(
+    "token-not-appended",
+    "The new token is not at the end of its prefix. Each row is its parent's prefix, and then that "
+    "token.",
+    with_prefixes(lambda x: x[:, :-1]),
+    with_prefixes(lambda x: x.roll(1, dims=1)),
+)
+wrong_choice(
+    "width-off-by-one",
+    "You keep one extension more or fewer than `width`.",
+    lambda totals, width: likeliest(totals, width + 1),
+    lambda totals, width: likeliest(totals, width - 1),
+)
+wrong_choice(
+    "best-last",
+    "Your extensions run from the worst to the best. A sort puts the lowest first unless it is "
+    "told otherwise, and the best log-probability is the highest.",
+    lambda totals, width: likeliest(totals, width).flip(0),
+    section="decoding-beam",
+)
+MISTAKES.add(
+    "place-as-token",
+    "You append an extension's place among all the extensions, which is a token id only for the "
+    "first beam. A place stands for both a beam and a token.",
+    place_as_token,
+)
+MISTAKES.add(
+    "place-misread",
+    "You find the best places in the table of extensions, but turn them into the wrong beams or "
+    "tokens. The table has a row for each beam, and each row is as long as the vocabulary.",
+    dividing_by(lambda prefixes, width: width),
+    dividing_by(lambda prefixes, width: len(prefixes)),
+    dividing_by(lambda prefixes, width: prefixes.size(1)),
+    error=r"index \d+ is out of bounds for dimension 0",
+    sign=has_wrong_only("prefixes", "parents"),
+)
+wrong_choice(
+    "impossible-kept",
+    "You keep extensions whose log-probability is -inf. They can never be an output, so return "
+    "fewer beams instead.",
+    lambda x, width: x.flatten().topk(min(width, x.numel())).indices,
+    lambda x, width: x.flatten().argsort(descending=True, stable=True)[:width],
+)
+wrong_choice(
+    "too-few-extensions",
+    "You ask `topk` for more entries than there are. The width can be larger than the vocabulary, "
+    "and even than the number of extensions.",
+    lambda totals, width: totals.flatten().topk(width).indices,
+    error="selected index k out of range",
+)
+MISTAKES.append(JOINED_WRONGLY)
 
 EXERCISE = Exercise(
     name="beam_step",

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from course_lib.checks.engine.exercise import Answer, Mistake
+from course_lib.checks.engine.mistakes import Mistakes
 
 Row = dict[int, float]  # the probability of each token that can come next
 Table = dict[tuple[int, ...], Row]  # by the tokens written so far, without the start token
@@ -104,42 +105,38 @@ JOINED_WRONGLY = Mistake(
 
 def misuses(without_limit: Answer) -> list[Mistake]:
     """Mistakes that any search can make, and that the model's own errors give away."""
-    return [
-        Mistake(
-            "no-limit",
-            "Your search goes on for as long as the model writes no end token. A confused model "
-            "may never write one, which is why there is a length limit.",
-            "decoding-stopping",
-            models=[without_limit],
-            error="SearchError: The search has run far past",
-        ),
-        Mistake(
-            "prefix-incomplete",
-            "You give the model something that does not begin with `start_id`. This model keeps no "
-            "cache, so it needs the whole prefix every time, and not only the newest token.",
-            "decoding-greedy",
-            error="SearchError: A prefix does not begin",
-        ),
-        Mistake(
-            "prefixes-not-a-table",
-            "You give the model something other than a tensor with a row for each prefix. It needs "
-            "two axes even for one prefix, and cannot be asked when none is left.",
-            "decoding-greedy",
-            error="SearchError: next_logits takes a tensor",
-        ),
-        Mistake(
-            "floats-for-ids",
-            "Your prefixes hold floats. Either they start as floats, as `ones` and `zeros` do, or "
-            "you append a token's score in place of its index.",
-            "decoding-greedy",
-            error="SearchError: next_logits takes integer ids",
-        ),
-        Mistake(
-            "logits-have-two-axes",
-            "You index a tensor along an axis that it lacks. This model gives logits for the next "
-            "token alone, so they have no axis for positions.",
-            "decoding-greedy",
-            error="too many indices for tensor of dimension 2",
-        ),
-        JOINED_WRONGLY,
-    ]
+    mistakes = Mistakes("decoding-greedy")
+    mistakes.add(
+        "no-limit",
+        "Your search goes on for as long as the model writes no end token. A confused model may "
+        "never write one, which is why there is a length limit.",
+        without_limit,
+        section="decoding-stopping",
+        error="SearchError: The search has run far past",
+    )
+    mistakes.add(
+        "prefix-incomplete",
+        "You give the model something that does not begin with `start_id`. This model keeps no "
+        "cache, so it needs the whole prefix every time, and not only the newest token.",
+        error="SearchError: A prefix does not begin",
+    )
+    mistakes.add(
+        "prefixes-not-a-table",
+        "You give the model something other than a tensor with a row for each prefix. It needs two "
+        "axes even for one prefix, and cannot be asked when none is left.",
+        error="SearchError: next_logits takes a tensor",
+    )
+    mistakes.add(
+        "floats-for-ids",
+        "Your prefixes hold floats. Either they start as floats, as `ones` and `zeros` do, or you "
+        "append a token's score in place of its index.",
+        error="SearchError: next_logits takes integer ids",
+    )
+    mistakes.add(
+        "logits-have-two-axes",
+        "You index a tensor along an axis that it lacks. This model gives logits for the next "
+        "token alone, so they have no axis for positions.",
+        error="too many indices for tensor of dimension 2",
+    )
+    mistakes.append(JOINED_WRONGLY)
+    return mistakes

@@ -21,6 +21,7 @@ from course_lib.checks.engine.exercise import (
 from course_lib.checks.engine.failures import expected_results
 from course_lib.checks.engine.forms import name_tensors
 from course_lib.checks.engine.layer_aliases import without_aliases
+from course_lib.checks.engine.mistakes import breaks
 from course_lib.checks.engine.modules import (
     as_module,
     construct,
@@ -102,9 +103,8 @@ def block_exercise(block: Block, points: Sequence[int], mistakes: Sequence[Mista
     """The exercise of rebuilding `block`, with `points` for each of the parts in turn."""
 
     def drops_what_it_should(case: Case, results: Results) -> Failure | None:
-        if OUTCOMES not in results:
-            return None
-        if close(results, expected_results(exercise, case), case.tolerance):
+        right = expected_results(exercise, case)
+        if OUTCOMES not in results or close(results, right, case.tolerance):
             return None
         return Failure(
             "Dropout should act once on each sublayer's output and once on each attention's "
@@ -114,10 +114,9 @@ def block_exercise(block: Block, points: Sequence[int], mistakes: Sequence[Mista
     def ignores_a_setting(case: Case, results: Results) -> bool:
         settings = case.context.get("settings", [])
         for ignored in [*combinations(settings, 1), *combinations(settings, 2)]:
-            config = replace(
-                case.arguments["config"], **{key: WHEN_IGNORED[key] for key in ignored}
-            )
-            twin = replace(case, arguments={**case.arguments, "config": config})
+            defaults = {key: WHEN_IGNORED[key] for key in ignored}
+            config = replace(case.arguments["config"], **defaults)
+            twin = replace(case, arguments={**case.arguments, "config": config}, expected=None)
             if close(results, expected_results(exercise, twin), case.tolerance):
                 return True
         return False
@@ -154,7 +153,7 @@ def block_exercise(block: Block, points: Sequence[int], mistakes: Sequence[Mista
                 "Your module is right in eval mode, and its dropout is not. The library's blocks "
                 "have all the dropout that is needed, so add none, and leave their rates alone.",
                 "residual-dropout",
-                sign=lambda case, results: drops_what_it_should(case, results) is not None,
+                sign=breaks(drops_what_it_should),
             ),
         ],
         forbidden=[f"{name}.__init__", f"{name}.forward", f"Transformer{name}.forward"],

@@ -9,9 +9,10 @@ from functools import cache
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Case, Exercise, Mistake, Part, Results
+from course_lib.checks.engine.exercise import Case, Exercise, Part, Sign
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import normal, picture, sizes
+from course_lib.checks.engine.mistakes import Mistakes, is_right
 from course_lib.model import EncoderLayer, TransformerConfig
 
 CONFIG = TransformerConfig(d_model=6, heads=1, d_ff=2, pre_norm=True)
@@ -41,6 +42,7 @@ def drawn_by_hand() -> list[Case]:
     idle = torch.eye(4, dtype=torch.bool)
     # Routes multiply among the first four, and the last keeps less of itself at every layer.
     settled = picture("####.. ####.. ####.. ####.. ....#. ####.#")[0]
+    deep = [settled] * DEEPEST
     return [
         measured("same", "one layer", [window]),
         measured("same", "two layers that each look one step back", [window] * 2),
@@ -49,12 +51,7 @@ def drawn_by_hand() -> list[Case]:
         measured("mixed", "a third layer that adds nothing", [window, window, idle, window]),
         measured("any", "two layers that hide the diagonal", list(picture("... #.. .#.")) * 2),
         measured("any", "a layer that hides everything", list(picture("#. ##", ".. .."))),
-        Case(
-            "any",
-            f"{DEEPEST} layers with one mask",
-            {"masks": [settled] * DEEPEST},
-            {"reach": settled},
-        ),
+        Case("any", f"{DEEPEST} layers with one mask", {"masks": deep}, {"reach": settled}),
     ]
 
 
@@ -71,15 +68,13 @@ def cases(generator: Generator) -> list[Case]:
     ]
 
 
-def mistake(name: str, explanation: str, section: str, sign: Callable[..., object]) -> Mistake:
-    """`sign` is given the masks, the answer's result and the right one."""
-
-    def shows(case: Case, results: Results) -> bool:
-        yours, right = results["reach"], (case.expected or {})["reach"]
-        # A right result fails if the masks were changed, and no sign accounts for that.
-        return not yours.equal(right) and bool(sign(case.arguments["masks"], yours, right))
-
-    return Mistake(name, explanation, section, sign=shows)
+def differs_so_that(test: Callable[..., object]) -> Sign:
+    """The test is given the masks, the answer's result and the right one."""
+    # A right result fails if the masks were changed, and no sign accounts for that.
+    return lambda case, results: (
+        not is_right(case, results, "reach")
+        and bool(test(case.arguments["masks"], results["reach"], case.right["reach"]))
+    )
 
 
 def loses_routes_at_gaps(masks: list[Tensor], yours: Tensor, right: Tensor) -> bool:
@@ -93,7 +88,7 @@ def is_small(masks: list[Tensor]) -> bool:
 
 
 def as_if(stacks: Callable[[list[Tensor]], Iterable[list[Tensor]]]) -> Callable[..., bool]:
-    """A sign that the result is right for one of the stacks that are made from the masks."""
+    """A test that the result is right for one of the stacks that are made from the masks."""
 
     def sign(masks: list[Tensor], yours: Tensor, right: Tensor) -> bool:
         idle = torch.zeros_like(right)  # so that a stack may have no other layer
@@ -104,106 +99,95 @@ def as_if(stacks: Callable[[list[Tensor]], Iterable[list[Tensor]]]) -> Callable[
     return sign
 
 
-MISTAKES = [
-    mistake(
-        "single-step",
-        "You count only what a position reads directly, as joining the masks entry by entry does, "
-        "or stopping after one layer. What it reads in one layer was itself gathered from other "
-        "positions in the layer below, so information travels in several hops.",
-        "encdec-causality",
-        lambda masks, yours, right: yours.equal(torch.stack(masks).any(dim=0)),
+MISTAKES = Mistakes("encdec-causality")
+wrong_reach = MISTAKES.shown_by(differs_so_that)
+
+wrong_reach(
+    "single-step",
+    "You count only what a position reads directly, as joining the masks entry by entry does, or "
+    "stopping after one layer. What it reads in one layer was itself gathered from other positions "
+    "in the layer below, so information travels in several hops.",
+    lambda masks, yours, right: yours.equal(torch.stack(masks).any(dim=0)),
+)
+wrong_reach(
+    "layers-reversed",
+    "Your result is right for the same layers in the opposite order. The first mask belongs to the "
+    "bottom layer, so it makes the first hop from an input and not the last.",
+    as_if(lambda masks: [masks[::-1]]),
+)
+wrong_reach(
+    "transposed",
+    "Your result is transposed. As in a mask, a row is the position that reads, and a column is "
+    "the position that is read.",
+    lambda masks, yours, right: yours.equal(right.T),
+    section="attention-masks",
+)
+wrong_reach(
+    "shortcut-forgotten",
+    "You lose routes when a mask hides a position from itself. Attention is not the only way up: "
+    "in every layer, the shortcut carries a position's own vector past it.",
+    loses_routes_at_gaps,
+    section="residual-connection",
+)
+wrong_reach(
+    "route-count-overflows",
+    "You go wrong only in a deep stack. A count of the routes grows at every layer until it "
+    "overflows, and a share of them shrinks until it rounds to 0. All that matters is whether "
+    "there is one.",
+    lambda masks, yours, right: len(masks) == DEEPEST,
+)
+wrong_reach(
+    "never-spreads",
+    "Each position reaches only itself, whatever the masks allow. Joining two tables entry by "
+    "entry cannot carry anything from one position to another, and nor can an update that is not "
+    "kept.",
+    as_if(lambda masks: [[]]),
+)
+wrong_reach(
+    "layer-left-out",
+    "Your result is right for a stack with fewer layers. Every mask makes one hop, the first and "
+    "the last included, and a layer that adds nothing does not end the stack.",
+    as_if(lambda masks: [masks[1:], *(masks[:depth] for depth in range(len(masks)))]),
+)
+wrong_reach(
+    "one-mask-for-all",
+    "You use the same mask in every layer, whether it is one of them or all of them joined. Each "
+    "hop has to follow its own layer's mask.",
+    as_if(
+        lambda masks: [
+            [mask] * len(masks) for mask in (masks[0], masks[-1], torch.stack(masks).any(dim=0))
+        ]
     ),
-    mistake(
-        "layers-reversed",
-        "Your result is right for the same layers in the opposite order. The first mask belongs "
-        "to the bottom layer, so it makes the first hop from an input and not the last.",
-        "encdec-causality",
-        as_if(lambda masks: [masks[::-1]]),
+)
+wrong_reach(
+    "too-many-hops",
+    "Information travels further in your stack than it can. Each layer makes exactly one hop, from "
+    "what was known below it. So do not count the first mask twice, repeat until nothing changes, "
+    "or update a table while you are still reading it.",
+    lambda masks, yours, right: (
+        is_small(masks)
+        and not (right & ~yours).any()
+        and not (yours & ~measured_reach(masks * len(right))).any()
     ),
-    mistake(
-        "transposed",
-        "Your result is transposed. As in a mask, a row is the position that reads, and a column "
-        "is the position that is read.",
-        "attention-masks",
-        lambda masks, yours, right: yours.equal(right.T),
-    ),
-    mistake(
-        "shortcut-forgotten",
-        "You lose routes when a mask hides a position from itself. Attention is not the only way "
-        "up: in every layer, the shortcut carries a position's own vector past it.",
-        "residual-connection",
-        loses_routes_at_gaps,
-    ),
-    mistake(
-        "route-count-overflows",
-        "You go wrong only in a deep stack. A count of the routes grows at every layer until it "
-        "overflows, and a share of them shrinks until it rounds to 0. All that matters is "
-        "whether there is one.",
-        "encdec-causality",
-        lambda masks, yours, right: len(masks) == DEEPEST,
-    ),
-    mistake(
-        "never-spreads",
-        "Each position reaches only itself, whatever the masks allow. Joining two tables entry by "
-        "entry cannot carry anything from one position to another, and nor can an update that is "
-        "not kept.",
-        "encdec-causality",
-        as_if(lambda masks: [[]]),
-    ),
-    mistake(
-        "layer-left-out",
-        "Your result is right for a stack with fewer layers. Every mask makes one hop, the first "
-        "and the last included, and a layer that adds nothing does not end the stack.",
-        "encdec-causality",
-        as_if(lambda masks: [masks[1:], *(masks[:depth] for depth in range(len(masks)))]),
-    ),
-    mistake(
-        "one-mask-for-all",
-        "You use the same mask in every layer, whether it is one of them or all of them joined. "
-        "Each hop has to follow its own layer's mask.",
-        "encdec-causality",
-        as_if(
-            lambda masks: [
-                [mask] * len(masks) for mask in (masks[0], masks[-1], torch.stack(masks).any(dim=0))
-            ]
-        ),
-    ),
-    mistake(
-        "too-many-hops",
-        "Information travels further in your stack than it can. Each layer makes exactly one hop, "
-        "from what was known below it. So do not count the first mask twice, repeat until nothing "
-        "changes, or update a table while you are still reading it.",
-        "encdec-causality",
-        lambda masks, yours, right: (
-            is_small(masks)
-            and not (right & ~yours).any()
-            and not (yours & ~measured_reach(masks * len(right))).any()
-        ),
-    ),
-    mistake(
-        "everything-reached",
-        "Every input reaches every output, even where no mask allows a route. Before the first "
-        "layer, each position knows only its own input.",
-        "encdec-causality",
-        lambda masks, yours, right: yours.all(),
-    ),
-    Mistake(
-        "numbers-for-truth-values",
-        "You have the right routes, but return numbers. The result should be boolean, and say only "
-        "whether there is a route.",
-        "encdec-causality",
-        misshapen=lambda case, results: (
-            results["reach"].ne(0).equal((case.expected or {})["reach"])
-        ),
-    ),
-    Mistake(
-        "table-of-another-size",
-        "Your table does not fit the masks. It has a row and a column for each position, whereas "
-        "`len(masks)` is the number of layers.",
-        "encdec-causality",
-        error="shapes cannot be multiplied|must match the size of tensor",
-    ),
-]
+)
+wrong_reach(
+    "everything-reached",
+    "Every input reaches every output, even where no mask allows a route. Before the first layer, "
+    "each position knows only its own input.",
+    lambda masks, yours, right: yours.all(),
+)
+MISTAKES.add(
+    "numbers-for-truth-values",
+    "You have the right routes, but return numbers. The result should be boolean, and say only "
+    "whether there is a route.",
+    misshapen=lambda case, results: results["reach"].ne(0).equal(case.right["reach"]),
+)
+MISTAKES.add(
+    "table-of-another-size",
+    "Your table does not fit the masks. It has a row and a column for each position, whereas "
+    "`len(masks)` is the number of layers.",
+    error="shapes cannot be multiplied|must match the size of tensor",
+)
 
 EXERCISE = Exercise(
     name="stack_reach",

@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from course_lib.checks.engine.exercise import Answer, Case, Mistake, Results
+from course_lib.checks.engine.mistakes import Mistakes, any_of
 from course_lib.checks.engine.modules import parameter_shapes, shared_names
 from course_lib.checks.exercises.encoder_decoder.block_cases import Block, decodes
 from course_lib.checks.exercises.encoder_decoder.blocks import block_exercise
@@ -31,10 +32,9 @@ def through(x: Tensor, functions: list[Function], shortcut: bool = False) -> Ten
     return reduce(lambda h, function: h + function(h) if shortcut else function(h), functions, x)
 
 
-def depths_swapped(config: TransformerConfig) -> TransformerConfig:
-    return replace(
-        config, encoder_layers=config.decoder_layers, decoder_layers=config.encoder_layers
-    )
+def with_depths_swapped(block: Block, config: TransformerConfig) -> nn.Module:
+    encoders, decoders = config.encoder_layers, config.decoder_layers
+    return block(replace(config, encoder_layers=decoders, decoder_layers=encoders))
 
 
 def with_default_epsilon(block: Block, config: TransformerConfig) -> nn.Module:
@@ -68,10 +68,6 @@ def has_needless_norm(case: Case, results: Results) -> bool:
     return not case.arguments["config"].pre_norm and "final_norm.gain" in parameter_shapes(results)
 
 
-def has_norm_backwards(case: Case, results: Results) -> bool:
-    return lacks_final_norm(case, results) or has_needless_norm(case, results)
-
-
 def has_another_depth(block: Block, case: Case, results: Results) -> bool:
     config, names = case.arguments["config"], parameter_shapes(results)
     owners = {name.split(".")[0] for name in names}
@@ -97,156 +93,135 @@ def masking_the_bottom(block: Block) -> Answer:
 
 
 def stack_mistakes(block: Block) -> list[Mistake]:
-    return [
-        Mistake(
-            "one-layer-repeated",
-            "Every place in your stack holds the same layer object, so one layer's parameters are "
-            "applied again and again. Repeating an item of a list does not copy it.",
-            "encdec-wiring",
-            sign=repeats_a_layer,
-        ),
-        Mistake(
-            "lone-layer",
-            "Your stack holds a single layer. Running it again and again applies the same "
-            "parameters each time, whereas every place in the stack needs a layer of its own.",
-            "encdec-wiring",
-            sign=holds_a_lone_layer,
-        ),
-        Mistake(
-            "wrong-depth",
-            "You use the other stack's number of layers. The encoder and the decoder need not be "
-            "equally deep, and in our translator they are not.",
-            "encdec-cross",
-            models=[lambda config: block(depths_swapped(config))],
-        ),
-        Mistake(
-            "other-kind-of-layer",
-            "Your stack holds the other stack's kind of layer. A decoder's layers have "
-            "cross-attention, and an encoder's have none.",
-            "encdec-decoder",
-            sign=partial(holds_the_other_layer, block),
-        ),
-        Mistake(
-            "another-depth",
-            "Your stack does not hold as many layers as the config asks for. Check which setting "
-            "you count to, where the count starts, and that every new layer is kept.",
-            "encdec-encoder",
-            sign=partial(has_another_depth, block),
-        ),
-        Mistake(
-            "no-final-norm",
-            "Your pre-norm stack does not end in a norm. Its layers normalise only the copies "
-            "that their sublayers read, so the size of its output would depend on its depth.",
-            "residual-final-norm",
-            models=[restacked(block, lambda x, layers, norm: through(x, layers))],
-            sign=lacks_final_norm,
-        ),
-        Mistake(
-            "final-norm-on-post-norm",
-            "Your post-norm stack has a final norm. That is a different convention, which "
-            "`nn.Transformer` uses. Ours has none, since its last step is a norm already.",
-            "residual-final-norm",
-            sign=has_needless_norm,
-        ),
-        Mistake(
-            "final-norm-backwards",
-            "Your post-norm stack has a final norm, and your pre-norm stack has none. It is "
-            "pre-norm that leaves the sum unnormalised.",
-            "residual-final-norm",
-            sign=has_norm_backwards,
-        ),
-        Mistake(
-            "torchs-final-norm",
-            "Your final norm seems to be PyTorch's, which calls its gain `weight`. The library's "
-            "calls it `gain`, and trained weights are loaded by name.",
-            "residual-final-norm",
-            sign=lambda case, results: "final_norm.weight" in parameter_shapes(results),
-        ),
-        Mistake(
-            "final-norm-misplaced",
-            "Your final norm runs below the top layer. It belongs at the top of the stack, once, "
-            "so that the shortcuts below it carry the sum untouched.",
-            "residual-final-norm",
-            models=[
-                restacked(block, lambda x, layers, norm: through(x, [norm, *layers])),
-                restacked(block, lambda x, layers, norm: through(x, [norm, *layers, norm])),
-                restacked(
-                    block,
-                    lambda x, layers, norm: through(x, [layers[0], norm, *layers[1:], norm, norm]),
-                ),
-                restacked(
-                    block,
-                    lambda x, layers, norm: through(
-                        x, [f for each in layers for f in (each, norm)]
-                    ),
-                ),
-            ],
-        ),
-        Mistake(
-            "final-norm-epsilon",
-            "Your final norm has the default epsilon, and not the config's `layer_norm_eps`.",
-            "residual-norm-details",
-            models=[partial(with_default_epsilon, block)],
-        ),
-        Mistake(
-            "layers-not-chained",
-            "Not all of your layers affect the output. Every one should run, each on what the one "
-            "below wrote, and the result comes from the top.",
-            "encdec-encoder",
-            models=[
-                restacked(block, lambda x, layers, norm: norm(layers[0](x))),
-                restacked(block, lambda x, layers, norm: norm(layers[-1](x))),
-                restacked(block, lambda x, layers, norm: norm(x)),
-                restacked(block, lambda x, layers, norm: norm(through(x, [layers[0]] * 2))),
-                restacked(block, lambda x, layers, norm: norm(through(x, [layers[-1]] * 2))),
-            ],
-        ),
-        Mistake(
-            "layers-reversed",
-            "Your layers run from the top down. Layer 0 is the bottom one, and runs first.",
-            "encdec-encoder",
-            models=[restacked(block, lambda x, layers, norm: norm(through(x, layers[::-1])))],
-        ),
-        Mistake(
-            "masks-only-the-bottom",
-            "Only your first layer is masked. Every position has a vector in every layer, so each "
-            "layer has the same keys to hide.",
-            "encdec-masks",
-            models=[masking_the_bottom(block)],
-        ),
-        Mistake(
-            "input-added-twice",
-            "You add each layer's input to its output. The layer has its shortcuts inside it.",
-            "residual-connection",
-            models=[restacked(block, lambda x, layers, norm: norm(through(x, layers, True)))],
-        ),
-        Mistake(
-            "first-sentence-only",
-            "You take item 0 of what a layer returns. Attention returns a pair, but a layer "
-            "returns one tensor, so that picks out the first sentence of the batch.",
-            "encdec-encoder",
-            models=[
-                restacked(
-                    block, lambda x, layers, norm: norm(reduce(lambda h, f: f(h)[0], layers, x))
-                )
-            ],
-        ),
-        Mistake(
-            "layer-not-built",
-            "You put something other than a layer in your container, such as the class itself or "
-            "a list. Each place needs one layer, which is made by calling the class on the config.",
-            "encdec-wiring",
-            error="is not a Module subclass",
-        ),
-        Mistake(
-            "container-called",
-            "You call the container of the layers. A `ModuleList` only holds them, and a "
-            "`Sequential` passes on a single argument, while every layer needs more than that.",
-            "encdec-encoder",
-            error=r"Sequential.forward\(\) (takes|got)|\[ModuleList\] is missing the required"
-            r"|_forward_unimplemented\(\) got",
-        ),
-    ]
+    mistakes = Mistakes("encdec-encoder")
+    wrong_forward = mistakes.modelled_by(partial(restacked, block))
+
+    mistakes.add(
+        "one-layer-repeated",
+        "Every place in your stack holds the same layer object, so one layer's parameters are "
+        "applied again and again. Repeating an item of a list does not copy it.",
+        section="encdec-wiring",
+        sign=repeats_a_layer,
+    )
+    mistakes.add(
+        "lone-layer",
+        "Your stack holds a single layer. Running it again and again applies the same parameters "
+        "each time, whereas every place in the stack needs a layer of its own.",
+        section="encdec-wiring",
+        sign=holds_a_lone_layer,
+    )
+    mistakes.add(
+        "wrong-depth",
+        "You use the other stack's number of layers. The encoder and the decoder need not be "
+        "equally deep, and in our translator they are not.",
+        partial(with_depths_swapped, block),
+        section="encdec-cross",
+    )
+    mistakes.add(
+        "other-kind-of-layer",
+        "Your stack holds the other stack's kind of layer. A decoder's layers have "
+        "cross-attention, and an encoder's have none.",
+        section="encdec-decoder",
+        sign=partial(holds_the_other_layer, block),
+    )
+    mistakes.add(
+        "another-depth",
+        "Your stack does not hold as many layers as the config asks for. Check which setting you "
+        "count to, where the count starts, and that every new layer is kept.",
+        sign=partial(has_another_depth, block),
+    )
+    mistakes.cite("residual-final-norm")
+    wrong_forward(
+        "no-final-norm",
+        "Your pre-norm stack does not end in a norm. Its layers normalise only the copies that "
+        "their sublayers read, so the size of its output would depend on its depth.",
+        lambda x, layers, norm: through(x, layers),
+        sign=lacks_final_norm,
+    )
+    mistakes.add(
+        "final-norm-on-post-norm",
+        "Your post-norm stack has a final norm. That is a different convention, which "
+        "`nn.Transformer` uses. Ours has none, since its last step is a norm already.",
+        sign=has_needless_norm,
+    )
+    mistakes.add(
+        "final-norm-backwards",
+        "Your post-norm stack has a final norm, and your pre-norm stack has none. It is pre-norm "
+        "that leaves the sum unnormalised.",
+        sign=any_of(lacks_final_norm, has_needless_norm),
+    )
+    mistakes.add(
+        "torchs-final-norm",
+        "Your final norm seems to be PyTorch's, which calls its gain `weight`. The library's calls "
+        "it `gain`, and trained weights are loaded by name.",
+        sign=lambda case, results: "final_norm.weight" in parameter_shapes(results),
+    )
+    wrong_forward(
+        "final-norm-misplaced",
+        "Your final norm runs below the top layer. It belongs at the top of the stack, once, so "
+        "that the shortcuts below it carry the sum untouched.",
+        lambda x, layers, norm: through(x, [norm, *layers]),
+        lambda x, layers, norm: through(x, [norm, *layers, norm]),
+        lambda x, layers, norm: through(x, [layers[0], norm, *layers[1:], norm, norm]),
+        lambda x, layers, norm: through(x, [f for each in layers for f in (each, norm)]),
+    )
+
+    mistakes.cite("encdec-encoder")
+    mistakes.add(
+        "final-norm-epsilon",
+        "Your final norm has the default epsilon, and not the config's `layer_norm_eps`.",
+        partial(with_default_epsilon, block),
+        section="residual-norm-details",
+    )
+    wrong_forward(
+        "layers-not-chained",
+        "Not all of your layers affect the output. Every one should run, each on what the one "
+        "below wrote, and the result comes from the top.",
+        lambda x, layers, norm: norm(layers[0](x)),
+        lambda x, layers, norm: norm(layers[-1](x)),
+        lambda x, layers, norm: norm(x),
+        lambda x, layers, norm: norm(through(x, [layers[0]] * 2)),
+        lambda x, layers, norm: norm(through(x, [layers[-1]] * 2)),
+    )
+    wrong_forward(
+        "layers-reversed",
+        "Your layers run from the top down. Layer 0 is the bottom one, and runs first.",
+        lambda x, layers, norm: norm(through(x, layers[::-1])),
+    )
+    mistakes.add(
+        "masks-only-the-bottom",
+        "Only your first layer is masked. Every position has a vector in every layer, so each "
+        "layer has the same keys to hide.",
+        masking_the_bottom(block),
+        section="encdec-masks",
+    )
+    wrong_forward(
+        "input-added-twice",
+        "You add each layer's input to its output. The layer has its shortcuts inside it.",
+        lambda x, layers, norm: norm(through(x, layers, True)),
+        section="residual-connection",
+    )
+    wrong_forward(
+        "first-sentence-only",
+        "You take item 0 of what a layer returns. Attention returns a pair, but a layer returns "
+        "one tensor, so that picks out the first sentence of the batch.",
+        lambda x, layers, norm: norm(reduce(lambda h, f: f(h)[0], layers, x)),
+    )
+    mistakes.add(
+        "layer-not-built",
+        "You put something other than a layer in your container, such as the class itself or a "
+        "list. Each place needs one layer, which is made by calling the class on the config.",
+        section="encdec-wiring",
+        error="is not a Module subclass",
+    )
+    mistakes.add(
+        "container-called",
+        "You call the container of the layers. A `ModuleList` only holds them, and a `Sequential` "
+        "passes on a single argument, while every layer needs more than that.",
+        error=r"Sequential.forward\(\) (takes|got)|\[ModuleList\] is missing the required"
+        r"|_forward_unimplemented\(\) got",
+    )
+    return mistakes
 
 
 def misfed(feed: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Answer:
@@ -266,36 +241,32 @@ def overwriting_the_memory(stack: Any, x: Tensor, memory: Tensor, *masks: Any) -
     return stack.final_norm(x)
 
 
-MEMORY_MISTAKES = [
-    Mistake(
-        "memory-returned",
-        "You return the memory. The layers only read it, and it is the target's vectors that pass "
-        "up the stack and out at the top.",
-        "encdec-decoder",
-        models=[with_forward(Decoder, lambda stack, x, memory, *masks: stack.final_norm(memory))],
-    ),
-    Mistake(
-        "memory-overwritten",
-        "A layer's output becomes the memory of the layer above. Only the target's vectors pass "
-        "up the stack, and every layer reads the same memory.",
-        "encdec-cross",
-        models=[with_forward(Decoder, overwriting_the_memory)],
-    ),
-    Mistake(
-        "memory-ignored",
-        "Your layers get the target in place of the memory, so the decoder would write without "
-        "reading the source.",
-        "encdec-cross",
-        models=[misfed(lambda x, memory: (x, x))],
-    ),
-    Mistake(
-        "queries-from-memory",
-        "Your layers get the memory and the target the wrong way round, so the memory asks the "
-        "questions. We need a row for each target position, so it is the decoder that asks.",
-        "encdec-cross",
-        models=[misfed(lambda x, memory: (memory, x))],
-    ),
-]
+MEMORY_MISTAKES = Mistakes("encdec-cross")
+MEMORY_MISTAKES.add(
+    "memory-returned",
+    "You return the memory. The layers only read it, and it is the target's vectors that pass up "
+    "the stack and out at the top.",
+    with_forward(Decoder, lambda stack, x, memory, *masks: stack.final_norm(memory)),
+    section="encdec-decoder",
+)
+MEMORY_MISTAKES.add(
+    "memory-overwritten",
+    "A layer's output becomes the memory of the layer above. Only the target's vectors pass up the "
+    "stack, and every layer reads the same memory.",
+    with_forward(Decoder, overwriting_the_memory),
+)
+MEMORY_MISTAKES.add(
+    "memory-ignored",
+    "Your layers get the target in place of the memory, so the decoder would write without reading "
+    "the source.",
+    misfed(lambda x, memory: (x, x)),
+)
+MEMORY_MISTAKES.add(
+    "queries-from-memory",
+    "Your layers get the memory and the target the wrong way round, so the memory asks the "
+    "questions. We need a row for each target position, so it is the decoder that asks.",
+    misfed(lambda x, memory: (memory, x)),
+)
 
 ENCODER = block_exercise(Encoder, [2, 1, 2, 1, 1], stack_mistakes(Encoder))
 DECODER = block_exercise(Decoder, [2, 1, 1, 2, 1], [*stack_mistakes(Decoder), *MEMORY_MISTAKES])

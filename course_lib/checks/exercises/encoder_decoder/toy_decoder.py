@@ -1,38 +1,38 @@
 """A decoder of one attention, honest or not, for a student's test to examine."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Generator, Tensor
 
 from course_lib.model import causal_mask, padding_mask, scaled_dot_product_attention
 
-Kind = Literal[
-    "causal",
-    "window",
-    "blind",
-    "unmasked",
-    "next token",
-    "faintest",
-    "one entry",
-    "one number up",
-    "one number down",
-    "short table",
-    "stretched positions",
-    "sharpened scores",
-    "padded end",
-    "padded start",
-]
+# Each kind, and how a case describes it.
+KINDS = {
+    "causal": "an honest decoder",
+    "window": "an honest decoder that sees only the last three tokens",
+    "blind": "an honest decoder that ignores its tokens",
+    "unmasked": "a decoder with no causal mask",
+    "next token": "a decoder that sees one token ahead",
+    "faintest": "a decoder whose leak moves numbers by only just over 1e-3",
+    "one entry": "a decoder in which position {} can attend to position {}",
+    "one number up": "a decoder in which one feature at position {} depends on position {}",
+    "one number down": "a decoder in which one feature at position {} depends on position {}",
+    "short table": "a decoder whose causal mask gives out at position {}",
+    "stretched positions": "a decoder that divides its positions by the length",
+    "sharpened scores": "a decoder that scales its scores by the length",
+    "padded end": "a decoder that drops the causal mask for a row that ends in padding",
+    "padded start": "a decoder in which a query with no key left attends to every key",
+}
 HONEST = ("causal", "window", "blind")
-NUDGES: dict[Kind, float] = {"one number up": 0.006, "one number down": -0.006}
+NUDGES = {"one number up": 0.006, "one number down": -0.006}
 FAINTEST = 1.1e-3  # the contract promises that a leak moves some number by more than 1e-3
 ROUNDING = 4e-6  # either way, so that two calls differ by less than 1e-5
 
 
 @dataclass(frozen=True, repr=False)
 class ToyDecoder:
-    kind: Kind
+    kind: str
     pad_id: int
     entry: tuple[int, int] = (0, 1)  # the first query and key that a local leak joins
     strength: float = 1.0  # how much of the fault reaches the output
@@ -60,7 +60,7 @@ class ToyDecoder:
             output[:, query, 13] += NUDGES[self.kind] * (2 + tokens[:, key].sin())
         return output
 
-    def _output(self, kind: Kind, tokens: Tensor) -> Tensor:
+    def _output(self, kind: str, tokens: Tensor) -> Tensor:
         length = tokens.size(1)
         rates = torch.tensor([0.37, 0.91, 1.73, 2.39], dtype=torch.float64)
         positions = torch.arange(length, dtype=torch.float64)[:, None]
@@ -72,7 +72,7 @@ class ToyDecoder:
         scale = length**0.5 / 4 if kind == "sharpened scores" else None
         return x + scaled_dot_product_attention(x, x, x, mask, scale=scale)[0]
 
-    def _mask(self, kind: Kind, tokens: Tensor) -> Tensor:
+    def _mask(self, kind: str, tokens: Tensor) -> Tensor:
         real, allowed = padding_mask(tokens, self.pad_id), causal_mask(tokens.size(1))
         query, key = self.entry
         match kind:

@@ -13,29 +13,13 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Results,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results
 from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.mistakes import Mistakes, is_right
 from course_lib.checks.engine.modules import parameter_shapes, shared_names
 from course_lib.checks.engine.values import close
-from course_lib.checks.exercises.full_stack import growing, tying
-from course_lib.checks.exercises.full_stack.tiny import (
-    SEPARATE,
-    TINY,
-    build_model,
-    detached,
-    drawn_model,
-    example,
-    in_double_precision,
-    sentences,
-)
+from course_lib.checks.exercises.full_stack import growing, tiny, tying
+from course_lib.checks.exercises.full_stack.tiny import SEPARATE, TINY, drawn_model
 from course_lib.model import Residual, TransformerConfig
 
 STEPS, LEARNING_RATE = 3, 0.1
@@ -51,7 +35,7 @@ def deeper_config(arguments: Mapping[str, Any]) -> TransformerConfig:
 def deepening(part: str, description: str, arguments: dict[str, Any]) -> Case:
     outputs = {}
     if "source" in arguments:
-        model = build_model(detached(arguments))
+        model = tiny.separate_model(arguments)
         outputs["logits"] = model(arguments["source"], arguments["target"])
     return growing.copy_case(part, description, arguments, deeper_config(arguments), outputs)
 
@@ -61,8 +45,8 @@ def cases(generator: Generator) -> list[Case]:
     one = drawn_model(TINY, generator, d_ff=64, pre_norm=True, dropout=0.3) | {"extra": 1}
     unusual = {"pad_id": 4, "activation": "gelu", "layer_norm_eps": 0.1, "attention_dropout": 0.2}
     two = drawn_model(SEPARATE, generator, encoder_layers=2, **unusual) | {"extra": 2}
-    batch = {"source": sentences(generator, [7, 4], 4), "target": sentences(generator, [3, 5], 4)}
-    precise = in_double_precision(two)
+    batch = growing.padded_pairs(generator)
+    precise = tiny.in_double_precision(two)
     return [
         deepening("copy", "one more layer, in eval mode", one | {"training": False}),
         deepening("copy", "two more in float64, in training mode", precise | {"training": True}),
@@ -74,20 +58,15 @@ def cases(generator: Generator) -> list[Case]:
 def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     grown, results = growing.grow(answer, arguments)
     if "source" not in arguments:
-        return results | {"unlike": unlike_blocks(grown, example(deeper_config(arguments)))}
+        return results | {"unlike": unlike_blocks(grown, tiny.example(deeper_config(arguments)))}
     source, target = arguments["source"], arguments["target"]
     named = dict(grown.named_parameters(remove_duplicate=False))
-    old = arguments["parameters"]
-    extra = arguments["extra"]
+    old, matrix = arguments["parameters"], "{}.layers.{}.feed_forward.contract.weight".format
     results["moved up"] = any(
-        close(
-            named.get(f"{stack}.layers.{extra}.feed_forward.contract.weight"),
-            old[f"{stack}.layers.0.feed_forward.contract.weight"],
-            0,
-        )
+        close(named.get(matrix(stack, arguments["extra"])), old[matrix(stack, 0)], 0)
         for stack in ("encoder", "decoder")
     )
-    results |= watched_pass(grown.eval(), source, target, example(arguments["config"]))
+    results |= watched_pass(grown.eval(), source, target, tiny.example(arguments["config"]))
     if "steps" in arguments:
         descend(grown, source, target, arguments["steps"])
         matrices = {name: x for name, x in named.items() if name not in old and x.dim() == 2}
@@ -149,16 +128,16 @@ def has_ordinary_layers(case: Case, results: Results) -> Failure | None:
 
 
 def computes_the_same(case: Case, results: Results) -> Failure | None:
-    if not case.expected or "logits" not in results:
+    if "logits" not in results:
         return None
     if results["altered"]:
         statement = "The old parameters should keep their names and their values."
         return Failure(statement, {"missing or changed": results["altered"][:4]})
-    if not close(results["logits"], case.expected["logits"], case.tolerance):
+    if not is_right(case, results, "logits"):
         statement = "The new layers should make no difference to the logits."
         if active := [name for name, adds in results["effects"].items() if adds != "nothing"]:
             statement += f" The first part that changes its input is `{active[0]}`."
-        return growing.changed_logits(statement, case.expected["logits"], results["logits"])
+        return growing.changed_logits(statement, case.right["logits"], results["logits"])
     return None
 
 
@@ -169,97 +148,83 @@ def can_learn(case: Case, results: Results) -> Failure | None:
     return None
 
 
-def is_stuck(case: Case, results: Results) -> bool:
-    return bool(results.get("stuck")) and not computes_the_same(case, results)
-
-
 def effects(case: Case, results: Results) -> set[str]:
     """What the new sublayers add, if they are to blame for a change in the logits."""
     are_to_blame = not results.get("altered") and computes_the_same(case, results)
     return set(results["effects"].values()) if are_to_blame else set()
 
 
+MISTAKES = Mistakes("residual-connection")
+MISTAKES.extend(growing.MISTAKES)
+MISTAKES.extend(tying.MISTAKES)
+
+
+@MISTAKES.sign("new-layers-cannot-learn")
+def is_stuck(case: Case, results: Results) -> bool:
+    """Your new layers do nothing, but parts of them never will. A matrix gets no gradient if its
+    input is 0, or if all that reads its output is 0, so two silent blocks in a row keep each other
+    silent."""
+    return bool(results.get("stuck")) and not computes_the_same(case, results)
+
+
+@MISTAKES.sign("another-depth", section="stack-parameters")
 def has_another_depth(case: Case, results: Results) -> bool:
+    """Your stacks do not hold the layers that they should. The encoder and the decoder each get
+    `extra` new ones, in their own `layers`."""
+
     def layers(described: Results) -> set[tuple[str, ...]]:
         return {tuple(x.split(".")[:3]) for x in parameter_shapes(described) if ".layers." in x}
 
-    return layers(results) != layers(case.expected or {})
+    return layers(results) != layers(case.right)
 
 
+@MISTAKES.sign("parameter-reused", section="stack-sharing")
 def shares_within_layers(case: Case, results: Results) -> bool:
+    """One parameter serves in several places in your layers, so those could never learn different
+    things. Each place needs its own, even if they all start equal."""
     return any(".layers." in names[0] for names in shared_names(results))
 
 
-MISTAKES = [
-    *growing.MISTAKES,
-    *tying.MISTAKES,
-    Mistake(
-        "new-layers-cannot-learn",
-        "Your new layers do nothing, but parts of them never will. A matrix gets no gradient if "
-        "its input is 0, or if all that reads its output is 0, so two silent blocks in a row "
-        "keep each other silent.",
-        "residual-connection",
-        sign=is_stuck,
-    ),
-    Mistake(
-        "another-depth",
-        "Your stacks do not hold the layers that they should. The encoder and the decoder each "
-        "get `extra` new ones, in their own `layers`.",
-        "stack-parameters",
-        sign=has_another_depth,
-    ),
-    Mistake(
-        "parameter-reused",
-        "One parameter serves in several places in your layers, so those could never learn "
-        "different things. Each place needs its own, even if they all start equal.",
-        "stack-sharing",
-        sign=shares_within_layers,
-    ),
-    Mistake(
-        "layers-of-another-kind",
-        "Some of your layers are not what the library makes from this config. Each stack gets its "
-        "own kind of layer, with the model's own settings, and you choose only the weights.",
-        "stack-settings",
-        sign=lambda case, results: bool(results.get("unlike")),
-    ),
-    Mistake(
-        "new-layers-at-the-bottom",
-        "Your new layers go in below the old ones, which then have other numbers in their names. "
-        "They belong at the top.",
-        "stack-parameters",
-        sign=lambda case, results: bool(results.get("altered")) and results["moved up"],
-    ),
-    Mistake(
-        "old-layers-changed",
-        "You change some of the trained parameters. Only the new layers are yours to set, so "
-        "check where they start in each stack. The two need not be equally deep.",
-        "stack-parameters",
-        sign=lambda case, results: bool(results.get("altered")),
-    ),
-    Mistake(
-        "bias-left",
-        "A new sublayer ignores its input, but still adds the same vector to every token. A linear "
-        "layer has a bias as well as a matrix, and one that comes after your zeros is still heard.",
-        "residual-connection",
-        sign=lambda case, results: effects(case, results) - {"nothing"} == {"a constant"},
-    ),
-    Mistake(
-        "sublayer-missed",
-        "Some of your new sublayers are dealt with, and others still add something that depends on "
-        "their input. An encoder layer has two, a decoder layer has three, and every new layer "
-        "counts.",
-        "residual-connection",
-        sign=lambda case, results: effects(case, results) > {"varies"},
-    ),
-    Mistake(
-        "nothing-silenced",
-        "Every new sublayer adds something to its input. The shortcut hands the input on already, "
-        "so a sublayer has to return exactly 0. A small output will not do, and nor will a copy of "
-        "its input.",
-        "residual-connection",
-        sign=lambda case, results: effects(case, results) == {"varies"},
-    ),
-]
+MISTAKES.add(
+    "layers-of-another-kind",
+    "Some of your layers are not what the library makes from this config. Each stack gets its own "
+    "kind of layer, with the model's own settings, and you choose only the weights.",
+    section="stack-settings",
+    sign=lambda case, results: bool(results.get("unlike")),
+)
+MISTAKES.add(
+    "new-layers-at-the-bottom",
+    "Your new layers go in below the old ones, which then have other numbers in their names. They "
+    "belong at the top.",
+    section="stack-parameters",
+    sign=lambda case, results: bool(results.get("altered")) and results["moved up"],
+)
+MISTAKES.add(
+    "old-layers-changed",
+    "You change some of the trained parameters. Only the new layers are yours to set, so check "
+    "where they start in each stack. The two need not be equally deep.",
+    section="stack-parameters",
+    sign=lambda case, results: bool(results.get("altered")),
+)
+MISTAKES.add(
+    "bias-left",
+    "A new sublayer ignores its input, but still adds the same vector to every token. A linear "
+    "layer has a bias as well as a matrix, and one that comes after your zeros is still heard.",
+    sign=lambda case, results: effects(case, results) - {"nothing"} == {"a constant"},
+)
+MISTAKES.add(
+    "sublayer-missed",
+    "Some of your new sublayers are dealt with, and others still add something that depends on "
+    "their input. An encoder layer has two, a decoder layer has three, and every new layer counts.",
+    sign=lambda case, results: effects(case, results) > {"varies"},
+)
+MISTAKES.add(
+    "nothing-silenced",
+    "Every new sublayer adds something to its input. The shortcut hands the input on already, so a "
+    "sublayer has to return exactly 0. A small output will not do, and nor will a copy of its "
+    "input.",
+    sign=lambda case, results: effects(case, results) == {"varies"},
+)
 
 EXERCISE = Exercise(
     name="deepen_model",

@@ -4,20 +4,28 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from course_lib.checks.engine.draws import shares_draws, unnoticed_draws
-from course_lib.checks.engine.exercise import Case, Failure, Mistake, Results
+from course_lib.checks.engine.exercise import Case, Failure, Results
 from course_lib.checks.engine.forms import WrongForm
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
-from course_lib.checks.exercises.full_stack.stack_inputs import STACKS, TAPS
+from course_lib.checks.exercises.full_stack.stack_inputs import STACKS, WATCHERS
 from course_lib.checks.exercises.full_stack.tiny import TINY
 from course_lib.model import sinusoidal_positions
 
-NOISY = replace(TINY, dropout=0.3)
-BOTH_MODES = {"modes": ["eval", "training"]}  # marks a case that is about dropout
+
+def cases_with_dropout(arguments: dict[str, Any]) -> list[Case]:
+    """For the parts on dropout and on gradients. `modes` marks a case that is about dropout."""
+    noisy = arguments | {"config": replace(TINY, dropout=0.3)}
+    return [
+        Case("dropout", "a model with dropout", noisy | {"modes": ["eval", "training"]}, {}),
+        Case("gradients", "a backward pass in eval mode", noisy, gradients=True),
+    ]
 
 
 @torch.no_grad()
@@ -27,14 +35,14 @@ def observe_dropout(model: nn.Module, call: Callable[[], Tensor], stacks: Sequen
     In the last run the stacks stay in eval mode and get the first run's inputs back, so that the
     output can change only if there is dropout somewhere else.
     """
-    output, inputs = _tapped(model.eval(), call, {stack: [] for stack in stacks})
+    output, inputs = _record_inputs(model.eval(), call, {stack: [] for stack in stacks})
     results: Results = {"output in eval mode": output, "output of a second call": call()}
     woke_up = model.training
     model.train()
     for stack in stacks:
         model.get_submodule(stack).eval()
     with unnoticed_draws():
-        results["output in training mode"], dropped = _tapped(model, call, inputs)
+        results["output in training mode"], dropped = _record_inputs(model, call, inputs)
     results["changes the mode"] = woke_up or not model.training
     for stack in stacks:
         if not (inputs[stack] and dropped[stack]):
@@ -44,13 +52,13 @@ def observe_dropout(model: nn.Module, call: Callable[[], Tensor], stacks: Sequen
     return results
 
 
-def _tapped(
+def _record_inputs(
     model: nn.Module, call: Callable[[], Tensor], substitutes: dict[str, list[Tensor]]
 ) -> tuple[Tensor, dict[str, list[Tensor]]]:
     """Each stack has a list of inputs, since an answer may run it once for each sentence."""
     seen: dict[str, list[Tensor]] = {stack: [] for stack in substitutes}
 
-    def tap(stack: str, layer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    def record(stack: str, layer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         seen[stack].append(inputs[0])
         if not substitutes[stack]:
             return inputs
@@ -58,8 +66,8 @@ def _tapped(
 
     with ExitStack() as hooks:
         for stack in substitutes:
-            entrance = model.get_submodule(TAPS[f"{stack}'s input"][0])
-            hooks.enter_context(entrance.register_forward_pre_hook(partial(tap, stack)))
+            entrance = model.get_submodule(WATCHERS[f"{stack}'s input"][0])
+            hooks.enter_context(entrance.register_forward_pre_hook(partial(record, stack)))
         return call(), seen
 
 
@@ -97,16 +105,6 @@ def rate_of_dropout(clean: Tensor, dropped: Tensor) -> float | None:
     return rate if 0.01 < rate < 1 and is_dropout_of(clean, dropped, rate) else None
 
 
-def is_random_in_eval_mode(case: Case, results: Results) -> bool:
-    """Dropout at a fixed rate shows even in a case whose model has none."""
-    inputs = (
-        {f"{stack}'s input" for stack in STACKS.values()} & results.keys() & case.context.keys()
-    )
-    return changes_output(results, "output of a second call") or any(
-        rate_of_dropout(case.context[name], results[name]) for name in inputs
-    )
-
-
 def drops_the_inputs(case: Case, results: Results) -> Failure | None:
     if results.get("changes the mode"):
         return Failure("The model should stay in the mode that its caller chose.")
@@ -128,11 +126,37 @@ def drops_the_inputs(case: Case, results: Results) -> Failure | None:
     return None
 
 
+MISTAKES = Mistakes("residual-dropout")
+MISTAKES.add(
+    "mode-changed",
+    "You switch the model between training and eval mode. That is the caller's choice, and dropout "
+    "has to follow it.",
+    sign=lambda case, results: results.get("changes the mode", False),
+)
+
+
+@MISTAKES.sign("dropout-in-eval-mode")
+def is_random_in_eval_mode(case: Case, results: Results) -> bool:
+    """Your output is random in eval mode, so a sentence would not translate the same way twice.
+    `F.dropout` does not know the model's mode, and nor does an `nn.Dropout` that is made during the
+    call."""
+    # Dropout at a fixed rate shows even in a case whose model has none.
+    inputs = {f"{stack}'s input" for stack in STACKS.values()} & {*results} & {*case.context}
+    return changes_output(results, "output of a second call") or any(
+        rate_of_dropout(case.context[name], results[name]) for name in inputs
+    )
+
+
+@MISTAKES.sign("dropout-left-out")
 def drops_nothing(case: Case, results: Results) -> bool:
+    """A stack's input gets no dropout in training mode. The stacks apply it to their sublayers, but
+    not to what you hand them."""
     return any(close(dropped, clean, 1e-6) for _, clean, dropped in stack_inputs(results))
 
 
+@MISTAKES.sign("dropout-before-positions")
 def drops_before_the_positions(case: Case, results: Results) -> bool:
+    """You apply dropout to the embeddings and then add the positions. It belongs on their sum."""
     config = case.arguments["config"]
     for side, clean, dropped in stack_inputs(results):
         batch, length = case.arguments[side].shape
@@ -144,52 +168,17 @@ def drops_before_the_positions(case: Case, results: Results) -> bool:
     return False
 
 
+@MISTAKES.sign("dropout-at-another-rate")
 def drops_at_another_rate(case: Case, results: Results) -> bool:
+    """Your dropout is in the right place, but not at the config's rate. Either the rate comes from
+    somewhere else, or dropout is applied twice."""
     rates = [rate_of_dropout(clean, dropped) for _, clean, dropped in stack_inputs(results)]
     return any(rate and abs(rate - case.arguments["config"].dropout) > 0.01 for rate in rates)
 
 
-MISTAKES = [
-    Mistake(
-        "mode-changed",
-        "You switch the model between training and eval mode. That is the caller's choice, and "
-        "dropout has to follow it.",
-        "residual-dropout",
-        sign=lambda case, results: results.get("changes the mode", False),
-    ),
-    Mistake(
-        "dropout-in-eval-mode",
-        "Your output is random in eval mode, so a sentence would not translate the same way "
-        "twice. `F.dropout` does not know the model's mode, and nor does an `nn.Dropout` that is "
-        "made during the call.",
-        "residual-dropout",
-        sign=is_random_in_eval_mode,
-    ),
-    Mistake(
-        "dropout-left-out",
-        "A stack's input gets no dropout in training mode. The stacks apply it to their "
-        "sublayers, but not to what you hand them.",
-        "residual-dropout",
-        sign=drops_nothing,
-    ),
-    Mistake(
-        "dropout-before-positions",
-        "You apply dropout to the embeddings and then add the positions. It belongs on their sum.",
-        "residual-dropout",
-        sign=drops_before_the_positions,
-    ),
-    Mistake(
-        "dropout-at-another-rate",
-        "Your dropout is in the right place, but not at the config's rate. Either the rate comes "
-        "from somewhere else, or dropout is applied twice.",
-        "residual-dropout",
-        sign=drops_at_another_rate,
-    ),
-    Mistake(
-        "dropout-elsewhere",
-        "You apply dropout to something besides a stack's input, such as the memory or a stack's "
-        "output. The stacks see to all the rest themselves.",
-        "residual-dropout",
-        sign=lambda case, results: changes_output(results, "output in training mode"),
-    ),
-]
+MISTAKES.add(
+    "dropout-elsewhere",
+    "You apply dropout to something besides a stack's input, such as the memory or a stack's "
+    "output. The stacks see to all the rest themselves.",
+    sign=lambda case, results: changes_output(results, "output in training mode"),
+)

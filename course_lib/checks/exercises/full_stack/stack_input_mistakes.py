@@ -1,21 +1,18 @@
 """The wrong ways to join the blocks that still run, recognised by what the stacks were given."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from course_lib.checks.engine.exercise import Case, Mistake, Results, Sign
+from course_lib.checks.engine.exercise import Case, Results, Sign
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.encoder_decoder.target_mask import TOKENS_FOR_LENGTH
-from course_lib.checks.exercises.full_stack.stack_inputs import (
-    CROSS_MASK,
-    MEMORY,
-    STACKS,
-    differs,
-    wrong_results,
-)
+from course_lib.checks.exercises.full_stack import stack_inputs
+from course_lib.checks.exercises.full_stack.stack_inputs import CROSS_MASK, MEMORY, STACKS, differs
 from course_lib.model import causal_mask, layer_norm, padding_mask, sinusoidal_positions
 
 EVERYTHING = torch.tensor(True)
@@ -68,15 +65,85 @@ def hands(what: str, *ways: Callable[[Side], Tensor], sides: Iterable[str] = STA
     return sign
 
 
-def masks_the_target(*ways: Callable[[Side], Tensor]) -> Sign:
-    return hands("mask", *ways, sides=["target"])
-
-
 def root(x: Tensor) -> float:
     return x.size(-1) ** 0.5
 
 
+def returns(*ways: Callable[[Case, Tensor, str], Tensor]) -> Sign:
+    """A sign for a stack's output. Each way is given the case, the right output and its side."""
+
+    def sign(case: Case, results: Results) -> bool:
+        wrong = stack_inputs.wrong_results(case, results)
+        for name in {"memory", "output", "output of decode"}.intersection(wrong):
+            side = "source" if name == "memory" else "target"
+            suspects = (way(case, case.context[name], side) for way in ways)
+            if any(close(results[name], each, case.tolerance) for each in suspects):
+                return True
+        return False
+
+    return sign
+
+
+def with_final_norm(case: Case, x: Tensor, side: str) -> Tensor:
+    config, parameters = case.arguments["config"], case.arguments["parameters"]
+    if not config.pre_norm:
+        return x
+    gain, bias = (parameters[f"{STACKS[side]}.final_norm.{name}"] for name in ("gain", "bias"))
+    return layer_norm(x, gain, bias, config.layer_norm_eps)
+
+
+EITHER_SIDE = Mistakes("positions-mistakes")
+wrong_input = EITHER_SIDE.shown_by(partial(hands, "input"))
+wrong_mask = EITHER_SIDE.shown_by(partial(hands, "mask"), section="attention-masks")
+wrong_output = EITHER_SIDE.shown_by(returns, section="residual-final-norm")
+
+wrong_input(
+    "positions-never-added",
+    "A stack receives its embeddings without their positions. Attention ignores order, so nothing "
+    "tells it where each token stands.",
+    lambda s: s.embedded,
+    section="positions-demands",
+)
+wrong_input(
+    "positions-by-batch",
+    "Your position code runs down the batch, so all the tokens of a sentence get the same row. The "
+    "position modules take the batch as the first axis, and the length second.",
+    lambda s: s.embedded + s.code[: len(s.ids), None],
+)
+wrong_input(
+    "one-position-for-all",
+    "Every token gets the code of position 0, so nothing tells them apart by place. A position "
+    "module counts along the vectors that it is given, so it needs them all at once.",
+    lambda s: s.embedded + s.code[0],
+)
+wrong_input(
+    "embeddings-added-twice",
+    "The embeddings are in your sum twice. A position module returns its input with the position "
+    "code already added, and not the code alone.",
+    lambda s: 2 * s.embedded + s.positions,
+)
+wrong_input(
+    "scaled-twice",
+    "Your embeddings are multiplied by √d_model twice. `TokenEmbedding` has applied the factor "
+    "already.",
+    lambda s: s.embedded * root(s.embedded) + s.positions,
+    lambda s: (s.embedded + s.positions) * root(s.embedded),
+    section="positions-scale",
+)
+wrong_input(
+    "not-scaled",
+    "Your embeddings lack their factor of √d_model. Calling a `TokenEmbedding` applies it, but "
+    "indexing its table does not, nor does `nn.Embedding`, and dividing undoes it.",
+    lambda s: s.embedded / root(s.embedded) + s.positions,
+    section="positions-scale",
+)
+
+
+@EITHER_SIDE.sign("other-sides-blocks", section="stack-tying")
 def uses_the_other_side(case: Case, results: Results) -> bool:
+    """One side uses the embedding or the positions of the other. That goes unnoticed with tied
+    tables and sinusoids, but otherwise each side has its own."""
+
     def mixtures(side: str) -> Iterator[Tensor]:
         both = [side_of(case, side, blocks) for blocks in STACKS]
         yield from (one.embedded + other.positions for one in both for other in both)
@@ -87,7 +154,18 @@ def uses_the_other_side(case: Case, results: Results) -> bool:
     )
 
 
+wrong_mask(
+    "pad-id-assumed",
+    "You take 0 to be the id of the padding. The config says which id it is, and 0 may be a real "
+    "token.",
+    lambda s: padding_mask(s.ids, 0) & s.order,
+)
+
+
+@EITHER_SIDE.sign("padding-mask-inverted", section="attention-masks")
 def inverts_the_padding(case: Case, results: Results) -> bool:
+    """A padding mask is the wrong way round. True means “may attend”, so yours hides the real
+    tokens."""
     if hands("mask", lambda s: ~s.real & s.order)(case, results):
         return True
     return CROSS_MASK in case.context and is_one_of(
@@ -95,247 +173,138 @@ def inverts_the_padding(case: Case, results: Results) -> bool:
     )
 
 
-def ignores_the_memory(case: Case, results: Results) -> bool:
-    return differs(case, results, MEMORY) and (
-        not results[MEMORY].any() or close(results[MEMORY], results.get("decoder's input"), 0)
-    )
-
-
+@EITHER_SIDE.sign("final-norm-left-out", section="residual-final-norm")
 def skips_the_final_norm(case: Case, results: Results) -> bool:
+    """You return what the top layer gives. A pre-norm stack has one more norm after that, which
+    calling the whole stack applies."""
     return any(
         close(results[name], case.context.get(f"{stack}'s top layer"), case.tolerance)
-        for name in wrong_results(case, results)
+        for name in stack_inputs.wrong_results(case, results)
         for stack in STACKS.values()
     )
 
 
-def returns(*ways: Callable[[Case, Tensor, str], Tensor | None]) -> Sign:
-    """A sign for a stack's output. Each way is given the case, the right output and its side."""
+wrong_output(
+    "final-norm-twice",
+    "You apply a stack's final norm to what the stack returns. It has applied it already.",
+    with_final_norm,
+)
+wrong_output(
+    "stack-skipped",
+    "You return the vectors that should go into a stack. Either it is never called, or its result "
+    "is not the one that you return.",
+    lambda case, output, side: case.context[f"{STACKS[side]}'s input"],
+    section="stack-trace",
+)
+wrong_output(
+    "padding-cleared",
+    "You set the vectors of the padded positions to 0. A mask only keeps them from being read, and "
+    "they get a vector like any other.",
+    lambda case, output, side: output * side_of(case, side).real.mT,
+    section="encdec-masks",
+)
+wrong_input(
+    "positions-added-twice",
+    "The position code is in your sum twice. A position module adds it by itself.",
+    lambda s: s.embedded + 2 * s.positions,
+)
+wrong_mask(
+    "padded-queries-hidden",
+    "You hide the rows of padded positions as well as their columns. A mask describes the keys, "
+    "and a padded query follows the same rule as any other.",
+    lambda s: s.real & s.real.mT & s.order,
+    section="encdec-masks",
+)
+wrong_mask(
+    "padding-assumed-last",
+    "You count the real tokens, and take them to come first. Padding can be anywhere in a row.",
+    lambda s: s.real.sort(descending=True).values & s.order,
+)
 
-    def sign(case: Case, results: Results) -> bool:
-        for name in {"memory", "output", "output of decode"} & set(wrong_results(case, results)):
-            side = "source" if name == "memory" else "target"
-            suspects = (way(case, case.context[name], side) for way in ways)
-            if any(close(results[name], each, case.tolerance) for each in suspects):
-                return True
-        return False
+SOURCE_SIDE = Mistakes("encdec-masks")
+wrong_source_mask = SOURCE_SIDE.shown_by(partial(hands, "mask", sides=["source"]))
 
-    return sign
+wrong_source_mask(
+    "causal-encoder",
+    "Your encoder hides later tokens. The source is all there from the start and holds no answers, "
+    "so it is read in both directions.",
+    lambda s: s.real & causal_mask(s.ids.size(1)),
+    lambda s: causal_mask(s.ids.size(1)),
+)
+wrong_source_mask(
+    "encoder-unmasked",
+    "The encoder is not given the source mask, so the real tokens read the padding.",
+    lambda s: EVERYTHING,
+)
+
+TARGET_SIDE = Mistakes("attention-masks")
+wrong_target_mask = TARGET_SIDE.shown_by(partial(hands, "mask", sides=["target"]))
+
+TARGET_SIDE.append(TOKENS_FOR_LENGTH)
+wrong_target_mask(
+    "one-ahead",
+    "A target position can attend to the one after it, which holds the very token that it has to "
+    "predict. The triangle ends at the diagonal.",
+    lambda s: s.real & torch.ones_like(s.order).tril(1),
+    section="encdec-causality",
+)
+wrong_target_mask(
+    "causal-mask-left-out",
+    "Nothing hides the future from your decoder. In training, each position could read the very "
+    "token that it is meant to predict.",
+    lambda s: s.real,
+    lambda s: EVERYTHING,
+    section="encdec-causality",
+)
+wrong_target_mask(
+    "causal-mask-inverted",
+    "Your target mask is True at the future and False at the past. True means “may attend”, which "
+    "is the opposite of PyTorch's convention for `nn.Transformer`.",
+    lambda s: s.real & ~s.order,
+    lambda s: ~(s.real & s.order),
+    lambda s: ~s.order,
+)
+wrong_target_mask(
+    "causal-mask-transposed",
+    "Your triangle is transposed, so each position reads itself and the later ones. A mask's rows "
+    "are the queries, and its columns the keys.",
+    lambda s: s.real & s.order.T,
+    lambda s: s.order.T,
+)
+wrong_target_mask(
+    "diagonal-blocked",
+    "Your target mask hides each position from itself. The target has been shifted already, so a "
+    "position's own token is not the one that it has to predict.",
+    lambda s: s.real & s.order.tril(-1),
+    lambda s: s.order.tril(-1),
+    section="encdec-teacher-forcing",
+)
+wrong_target_mask(
+    "masks-joined-with-or",
+    "A key gets through your target mask if either of its two masks allows it, so every real token "
+    "is visible, even in the future. A key has to pass both.",
+    lambda s: s.real | s.order,
+)
+wrong_target_mask(
+    "target-padding-ignored",
+    "Your target mask hides the future but not the padding. Some toolkits do that, since padding "
+    "at the end is in every real token's future. Here it can be anywhere, and the mask hides both.",
+    lambda s: s.order,
+    section="encdec-masks",
+)
+TARGET_SIDE.add(
+    "cross-attention-unmasked",
+    "The decoder is not given the source mask. The memory has a row for each padded position too, "
+    "and cross-attention reads them.",
+    section="encdec-masks",
+    sign=lambda case, results: is_one_of(case, results, CROSS_MASK, [EVERYTHING]),
+)
 
 
-def normalised_again(case: Case, output: Tensor, side: str) -> Tensor | None:
-    config, parameters = case.arguments["config"], case.arguments["parameters"]
-    if not config.pre_norm:
-        return None
-    gain, bias = (parameters[f"{STACKS[side]}.final_norm.{name}"] for name in ("gain", "bias"))
-    return layer_norm(output, gain, bias, config.layer_norm_eps)
-
-
-masks_the_queries = hands("mask", lambda s: s.real.mT & s.order)
-
-EITHER_SIDE = [
-    Mistake(
-        "positions-never-added",
-        "A stack receives its embeddings without their positions. Attention ignores order, so "
-        "nothing tells it where each token stands.",
-        "positions-demands",
-        sign=hands("input", lambda s: s.embedded),
-    ),
-    Mistake(
-        "positions-by-batch",
-        "Your position code runs down the batch, so all the tokens of a sentence get the same "
-        "row. The position modules take the batch as the first axis, and the length second.",
-        "positions-mistakes",
-        sign=hands("input", lambda s: s.embedded + s.code[: len(s.ids), None]),
-    ),
-    Mistake(
-        "one-position-for-all",
-        "Every token gets the code of position 0, so nothing tells them apart by place. A "
-        "position module counts along the vectors that it is given, so it needs them all at once.",
-        "positions-mistakes",
-        sign=hands("input", lambda s: s.embedded + s.code[0]),
-    ),
-    Mistake(
-        "embeddings-added-twice",
-        "The embeddings are in your sum twice. A position module returns its input with the "
-        "position code already added, and not the code alone.",
-        "positions-mistakes",
-        sign=hands("input", lambda s: 2 * s.embedded + s.positions),
-    ),
-    Mistake(
-        "scaled-twice",
-        "Your embeddings are multiplied by √d_model twice. `TokenEmbedding` has applied the "
-        "factor already.",
-        "positions-scale",
-        sign=hands(
-            "input",
-            lambda s: s.embedded * root(s.embedded) + s.positions,
-            lambda s: (s.embedded + s.positions) * root(s.embedded),
-        ),
-    ),
-    Mistake(
-        "not-scaled",
-        "Your embeddings lack their factor of √d_model. Calling a `TokenEmbedding` applies it, "
-        "but indexing its table does not, nor does `nn.Embedding`, and dividing undoes it.",
-        "positions-scale",
-        sign=hands("input", lambda s: s.embedded / root(s.embedded) + s.positions),
-    ),
-    Mistake(
-        "other-sides-blocks",
-        "One side uses the embedding or the positions of the other. That goes unnoticed with "
-        "tied tables and sinusoids, but otherwise each side has its own.",
-        "stack-tying",
-        sign=uses_the_other_side,
-    ),
-    Mistake(
-        "pad-id-assumed",
-        "You take 0 to be the id of the padding. The config says which id it is, and 0 may be a "
-        "real token.",
-        "attention-masks",
-        sign=hands("mask", lambda s: padding_mask(s.ids, 0) & s.order),
-    ),
-    Mistake(
-        "padding-mask-inverted",
-        "A padding mask is the wrong way round. True means “may attend”, so yours hides the real "
-        "tokens.",
-        "attention-masks",
-        sign=inverts_the_padding,
-    ),
-    Mistake(
-        "final-norm-left-out",
-        "You return what the top layer gives. A pre-norm stack has one more norm after that, "
-        "which calling the whole stack applies.",
-        "residual-final-norm",
-        sign=skips_the_final_norm,
-    ),
-    Mistake(
-        "final-norm-twice",
-        "You apply a stack's final norm to what the stack returns. It has applied it already.",
-        "residual-final-norm",
-        sign=returns(normalised_again),
-    ),
-    Mistake(
-        "stack-skipped",
-        "You return the vectors that should go into a stack. Either it is never called, or its "
-        "result is not the one that you return.",
-        "stack-trace",
-        sign=returns(lambda case, output, side: case.context[f"{STACKS[side]}'s input"]),
-    ),
-    Mistake(
-        "padding-cleared",
-        "You set the vectors of the padded positions to 0. A mask only keeps them from being "
-        "read, and they get a vector like any other.",
-        "encdec-masks",
-        sign=returns(lambda case, output, side: output * side_of(case, side).real.mT),
-    ),
-    Mistake(
-        "positions-added-twice",
-        "The position code is in your sum twice. A position module adds it by itself.",
-        "positions-mistakes",
-        sign=hands("input", lambda s: s.embedded + 2 * s.positions),
-    ),
-    Mistake(
-        "padded-queries-hidden",
-        "You hide the rows of padded positions as well as their columns. A mask describes the "
-        "keys, and a padded query follows the same rule as any other.",
-        "encdec-masks",
-        sign=hands("mask", lambda s: s.real & s.real.mT & s.order),
-    ),
-    Mistake(
-        "padding-assumed-last",
-        "You count the real tokens, and take them to come first. Padding can be anywhere in a row.",
-        "attention-masks",
-        sign=hands("mask", lambda s: s.real.sort(descending=True).values & s.order),
-    ),
-]
-
-SOURCE_SIDE = [
-    Mistake(
-        "causal-encoder",
-        "Your encoder hides later tokens. The source is all there from the start and holds no "
-        "answers, so it is read in both directions.",
-        "encdec-masks",
-        sign=hands(
-            "mask",
-            lambda s: s.real & causal_mask(s.ids.size(1)),
-            lambda s: causal_mask(s.ids.size(1)),
-            sides=["source"],
-        ),
-    ),
-    Mistake(
-        "encoder-unmasked",
-        "The encoder is not given the source mask, so the real tokens read the padding.",
-        "encdec-masks",
-        sign=hands("mask", lambda s: EVERYTHING, sides=["source"]),
-    ),
-]
-
-TARGET_SIDE = [
-    TOKENS_FOR_LENGTH,
-    Mistake(
-        "one-ahead",
-        "A target position can attend to the one after it, which holds the very token that it has "
-        "to predict. The triangle ends at the diagonal.",
-        "encdec-causality",
-        sign=masks_the_target(lambda s: s.real & torch.ones_like(s.order).tril(1)),
-    ),
-    Mistake(
-        "causal-mask-left-out",
-        "Nothing hides the future from your decoder. In training, each position could read the "
-        "very token that it is meant to predict.",
-        "encdec-causality",
-        sign=masks_the_target(lambda s: s.real, lambda s: EVERYTHING),
-    ),
-    Mistake(
-        "causal-mask-inverted",
-        "Your target mask is True at the future and False at the past. True means “may attend”, "
-        "which is the opposite of PyTorch's convention for `nn.Transformer`.",
-        "attention-masks",
-        sign=masks_the_target(
-            lambda s: s.real & ~s.order, lambda s: ~(s.real & s.order), lambda s: ~s.order
-        ),
-    ),
-    Mistake(
-        "causal-mask-transposed",
-        "Your triangle is transposed, so each position reads itself and the later ones. A mask's "
-        "rows are the queries, and its columns the keys.",
-        "attention-masks",
-        sign=masks_the_target(lambda s: s.real & s.order.T, lambda s: s.order.T),
-    ),
-    Mistake(
-        "diagonal-blocked",
-        "Your target mask hides each position from itself. The target has been shifted already, "
-        "so a position's own token is not the one that it has to predict.",
-        "encdec-teacher-forcing",
-        sign=masks_the_target(lambda s: s.real & s.order.tril(-1), lambda s: s.order.tril(-1)),
-    ),
-    Mistake(
-        "masks-joined-with-or",
-        "A key gets through your target mask if either of its two masks allows it, so every real "
-        "token is visible, even in the future. A key has to pass both.",
-        "attention-masks",
-        sign=masks_the_target(lambda s: s.real | s.order),
-    ),
-    Mistake(
-        "target-padding-ignored",
-        "Your target mask hides the future but not the padding. Some toolkits do that, since "
-        "padding at the end is in every real token's future. Here it can be anywhere, and the "
-        "mask hides both.",
-        "encdec-masks",
-        sign=masks_the_target(lambda s: s.order),
-    ),
-    Mistake(
-        "cross-attention-unmasked",
-        "The decoder is not given the source mask. The memory has a row for each padded position "
-        "too, and cross-attention reads them.",
-        "encdec-masks",
-        sign=lambda case, results: is_one_of(case, results, CROSS_MASK, [EVERYTHING]),
-    ),
-    Mistake(
-        "memory-ignored",
-        "The decoder is given something else in place of the memory, so nothing that it writes "
-        "can depend on the source.",
-        "encdec-cross",
-        sign=ignores_the_memory,
-    ),
-]
+@TARGET_SIDE.sign("memory-ignored", section="encdec-cross")
+def ignores_the_memory(case: Case, results: Results) -> bool:
+    """The decoder is given something else in place of the memory, so nothing that it writes can
+    depend on the source."""
+    return differs(case, results, MEMORY) and (
+        not results[MEMORY].any() or close(results[MEMORY], results.get("decoder's input"), 0)
+    )

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from course_lib.checks.engine.exercise import Answer, Case, Failure, Mistake, Results, Run
 from course_lib.checks.engine.forms import NO_GRADIENT
+from course_lib.checks.engine.mistakes import is_right
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.full_stack.tiny import detached
 from course_lib.model import causal_mask
@@ -34,7 +35,7 @@ def first(x: Tensor, *others: Any) -> Tensor:
 
 
 # Each watcher names a block, and a function that is given the block's arguments.
-TAPS: dict[str, tuple[str, Answer]] = {
+WATCHERS: dict[str, tuple[str, Answer]] = {
     "encoder's input": ("encoder.layers.0.self_attention_residual", first),
     "encoder's mask": ("encoder.layers.0.self_attention", spread_mask),
     "encoder's top layer": ("encoder.final_norm", first),
@@ -57,11 +58,11 @@ def observe_wiring(model: nn.Module, call: Callable[[], Results], gradients: boo
 
     def record(name: str, block: nn.Module, args: Any, kwargs: Any) -> None:
         with suppress(Exception):  # if the arguments are unfit, the block itself will say so
-            seen[name].append(TAPS[name][1](*args, **kwargs))
+            seen[name].append(WATCHERS[name][1](*args, **kwargs))
 
     blocks = dict(model.named_modules())
     with ExitStack() as hooks, torch.set_grad_enabled(gradients):
-        for name, (path, _) in TAPS.items():
+        for name, (path, _) in WATCHERS.items():
             if path in blocks:
                 hook = partial(record, name)
                 hooks.enter_context(blocks[path].register_forward_pre_hook(hook, with_kwargs=True))
@@ -70,9 +71,7 @@ def observe_wiring(model: nn.Module, call: Callable[[], Results], gradients: boo
     if not gradients:
         return results | once
     inputs = ["encoder's input", "decoder's input", MEMORY]
-    return results | {
-        CUT: [name for name in inputs if name in once and not once[name].requires_grad]
-    }
+    return results | {CUT: [x for x in inputs if x in once and not once[x].requires_grad]}
 
 
 def solved(
@@ -80,17 +79,12 @@ def solved(
 ) -> Case:
     """A case that expects the reference's results, and has its stacks' inputs as context."""
     results = run(reference, detached(arguments))
-    expected = {name: value for name, value in results.items() if name not in TAPS}
+    expected = {name: value for name, value in results.items() if name not in WATCHERS}
     return Case(part, description, arguments, expected, context=results)
 
 
 def wrong_results(case: Case, results: Results) -> list[str]:
-    expected = case.expected or {}
-    return [
-        name
-        for name in case.context
-        if name in expected and not close(results[name], expected[name], case.tolerance)
-    ]
+    return [x for x in case.context if x in case.right and not is_right(case, results, x)]
 
 
 def differs(case: Case, results: Results, name: str) -> bool:

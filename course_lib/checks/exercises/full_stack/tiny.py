@@ -90,6 +90,10 @@ def detached(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {**arguments, "parameters": dict(arguments["parameters"])}
 
 
+def separate_model(arguments: Mapping[str, Any]) -> Transformer:
+    return build_model(detached(arguments))
+
+
 def sentences(generator: Generator, lengths: Sequence[int], pad_id: int) -> Tensor:
     """Rows of these lengths, padded at the end. The lowest real id opens the last row."""
     real = torch.tensor([token for token in range(TINY.vocab_size) if token != pad_id])

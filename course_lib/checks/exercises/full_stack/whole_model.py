@@ -1,23 +1,16 @@
 """Rebuild: the whole model, in a form that can stand in for the library's in a translator."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
 
-from course_lib.checks.engine.exercise import (
-    Answer,
-    Case,
-    Exercise,
-    Failure,
-    Mistake,
-    Part,
-    Results,
-)
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Failure, Part, Results
 from course_lib.checks.engine.forms import name_tensors
+from course_lib.checks.engine.mistakes import Mistakes, any_of
 from course_lib.checks.engine.modules import (
     construct,
     parameter_shapes,
@@ -25,22 +18,16 @@ from course_lib.checks.engine.modules import (
     shared_names,
     structure_mistakes,
 )
-from course_lib.checks.exercises.full_stack import dropout, head, stack_inputs, tying
-from course_lib.checks.exercises.full_stack.dropout import BOTH_MODES
+from course_lib.checks.exercises.full_stack import (
+    dropout,
+    head,
+    stack_input_mistakes,
+    stack_inputs,
+    tiny,
+    tying,
+)
 from course_lib.checks.exercises.full_stack.halves import PROPERTIES, READY_MADE
-from course_lib.checks.exercises.full_stack.stack_input_mistakes import (
-    EITHER_SIDE,
-    SOURCE_SIDE,
-    TARGET_SIDE,
-)
-from course_lib.checks.exercises.full_stack.tiny import (
-    SEPARATE,
-    TINY,
-    drawn_model,
-    in_double_precision,
-    sentences,
-    with_a_gap,
-)
+from course_lib.checks.exercises.full_stack.tiny import SEPARATE, TINY, drawn_model, sentences
 from course_lib.checks.exercises.full_stack.wiring import Wiring, wiring_mistakes
 from course_lib.model import Transformer
 
@@ -53,21 +40,18 @@ def cases(generator: Generator) -> list[Case]:
     pad_id = int(torch.randint(1, TINY.vocab_size, (), generator=generator))
     plain = drawn_model(TINY, generator)
     separate = drawn_model(SEPARATE, generator, pad_id=pad_id)
-    noisy = plain | {"config": dropout.NOISY}
     pair = {"source": torch.tensor([[5, 3, 0]]), "target": torch.tensor([[2, 7, 0]])}
     batch = {
         "source": sentences(generator, [4, 7, 2], 0),
         "target": sentences(generator, [5, 1, 3], 0),
     }
     gapped = {
-        "source": with_a_gap(sentences(generator, [5, 3], pad_id), pad_id),
-        "target": with_a_gap(sentences(generator, [4, 2], pad_id), pad_id),
+        "source": tiny.with_a_gap(sentences(generator, [5, 3], pad_id), pad_id),
+        "target": tiny.with_a_gap(sentences(generator, [4, 2], pad_id), pad_id),
     }
     unlike = f"separate tables and a pad id of {pad_id}"
-    tall_encoder, tall_decoder = (
-        replace(TINY, encoder_layers=2),
-        replace(SEPARATE, decoder_layers=2),
-    )
+    tall_encoder = replace(TINY, encoder_layers=2)
+    tall_decoder = replace(SEPARATE, decoder_layers=2)
     return [
         Case("structure", "a model with tied tables", {"config": tall_encoder} | pair),
         Case("structure", "a model with separate tables", {"config": tall_decoder} | pair),
@@ -75,9 +59,8 @@ def cases(generator: Generator) -> list[Case]:
         whole_case("halves", unlike, separate | gapped | IN_HALVES),
         whole_case("logits", "one padded pair", plain | pair),
         whole_case("logits", unlike, separate | gapped),
-        whole_case("logits", "a model in float64", in_double_precision(plain) | batch),
-        Case("dropout", "a model with dropout", noisy | batch | BOTH_MODES, expected={}),
-        Case("gradients", "a backward pass in eval mode", noisy | batch, gradients=True),
+        whole_case("logits", "a model in float64", tiny.in_double_precision(plain) | batch),
+        *dropout.cases_with_dropout(plain | batch),
     ]
 
 
@@ -104,9 +87,8 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
 
     if "modes" in arguments:
         return dropout.observe_dropout(model, lambda: forward()["logits"], ["encoder", "decoder"])
-    return stack_inputs.observe_wiring(
-        model, halves if "methods" in arguments else forward, gradients
-    )
+    call = halves if "methods" in arguments else forward
+    return stack_inputs.observe_wiring(model, call, gradients)
 
 
 whole_case = partial(stack_inputs.solved, run, Transformer)
@@ -137,12 +119,45 @@ def wired(wiring: Wiring) -> Answer:
     return Miswired
 
 
+MISTAKES = Mistakes("stack-parameters")
+MISTAKES.extend(structure_mistakes("stack-parameters"))
+MISTAKES.add(
+    "head-has-bias",
+    "Your output head has a bias, as `nn.Linear` does unless it is told not to. Some models keep "
+    "one, but ours scores each token by a dot product alone.",
+    section="stack-head",
+    sign=lambda case, results: "output.bias" in parameter_shapes(results),
+)
+MISTAKES.extend(tying.MISTAKES)
+
+
+@MISTAKES.sign("positions-shared", section="positions-learned")
 def shares_positions(case: Case, results: Results) -> bool:
+    """One position module serves both sides. Sinusoids have nothing to learn, but learned positions
+    need a table for the source and another for the target."""
     both = ["source_positions.weight", "target_positions.weight"]
     return both in shared_names(results)
 
 
+MISTAKES.add(
+    "config-not-kept",
+    "Your model does not keep its config as `config`. Its own methods need the pad id, and a "
+    "translator needs the other settings.",
+    sign=lambda case, results: not results.get("keeps its config", True),
+)
+MISTAKES.add(
+    "ties-backwards",
+    "You tie the tables when the config asks for separate ones, and not when it asks for ties.",
+    section="stack-tying",
+    sign=any_of(tying.is_left_untied, tying.is_always_tied),
+)
+
+
+@MISTAKES.sign("other-kind-of-stack", section="encdec-decoder")
 def has_a_stack_twice(case: Case, results: Results) -> bool:
+    """One of your stacks is of the other's kind. The decoder's layers have cross-attention, and the
+    encoder's have none."""
+
     def has(stack: str, block: str) -> bool:
         return f"{stack}.layers.0.{block}.query.weight" in parameter_shapes(results)
 
@@ -150,58 +165,19 @@ def has_a_stack_twice(case: Case, results: Results) -> bool:
     return is_two_encoders or has("encoder", "cross_attention")
 
 
-MISTAKES = [
-    *structure_mistakes("stack-parameters"),
-    Mistake(
-        "head-has-bias",
-        "Your output head has a bias, as `nn.Linear` does unless it is told not to. Some models "
-        "keep one, but ours scores each token by a dot product alone.",
-        "stack-head",
-        sign=lambda case, results: "output.bias" in parameter_shapes(results),
-    ),
-    *tying.MISTAKES,
-    Mistake(
-        "positions-shared",
-        "One position module serves both sides. Sinusoids have nothing to learn, but learned "
-        "positions need a table for the source and another for the target.",
-        "positions-learned",
-        sign=shares_positions,
-    ),
-    Mistake(
-        "config-not-kept",
-        "Your model does not keep its config as `config`. Its own methods need the pad id, and a "
-        "translator needs the other settings.",
-        "stack-parameters",
-        sign=lambda case, results: not results.get("keeps its config", True),
-    ),
-    Mistake(
-        "ties-backwards",
-        "You tie the tables when the config asks for separate ones, and not when it asks for ties.",
-        "stack-tying",
-        sign=lambda *trial: tying.is_left_untied(*trial) or tying.is_always_tied(*trial),
-    ),
-    Mistake(
-        "other-kind-of-stack",
-        "One of your stacks is of the other's kind. The decoder's layers have cross-attention, and "
-        "the encoder's have none.",
-        "encdec-decoder",
-        sign=has_a_stack_twice,
-    ),
-    Mistake(
-        "attribute-missing",
-        "One of the attributes in the table is missing, or has another name. Code that takes a "
-        "model, as your own `encode_source` does, finds each block by its name.",
-        "stack-parameters",
-        sign=lambda case, results: bool(results.get("missing attributes")),
-    ),
-    *dropout.MISTAKES,
-    *EITHER_SIDE,
-    *SOURCE_SIDE,
-    *TARGET_SIDE,
-    *head.MISTAKES,
-    *wiring_mistakes([field.name for field in fields(Wiring)], wired),
-    stack_inputs.EMBEDDINGS_CUT,
-]
+MISTAKES.add(
+    "attribute-missing",
+    "One of the attributes in the table is missing, or has another name. Code that takes a model, "
+    "as your own `encode_source` does, finds each block by its name.",
+    sign=lambda case, results: bool(results.get("missing attributes")),
+)
+MISTAKES.extend(dropout.MISTAKES)
+MISTAKES.extend(stack_input_mistakes.EITHER_SIDE)
+MISTAKES.extend(stack_input_mistakes.SOURCE_SIDE)
+MISTAKES.extend(stack_input_mistakes.TARGET_SIDE)
+MISTAKES.extend(head.MISTAKES)
+MISTAKES.extend(wiring_mistakes(wired))
+MISTAKES.append(stack_inputs.EMBEDDINGS_CUT)
 
 EXERCISE = Exercise(
     name="Transformer",

@@ -96,3 +96,6 @@ def is_first(case: Case, results: Results) -> Tensor:
 def counts_up(positions: Tensor, first: Tensor, real: Tensor) -> bool:
     steps = positions - positions.roll(1, dims=1)
     return bool((positions[real & first] == 0).all() and (steps[real & ~first] == 1).all())
+
+
+PROPERTIES = [has_the_right_form, holds_the_sentences, has_few_rows, positions_restart]

@@ -10,9 +10,10 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_, get_total_norm
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Sign, Tensors
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Sign, Tensors
 from course_lib.checks.engine.forms import WrongForm, kind_of
 from course_lib.checks.engine.inputs import floats, normal, sizes
+from course_lib.checks.engine.mistakes import Mistakes
 from course_lib.checks.engine.values import close
 
 Clip = Callable[[list[nn.Parameter], float], object]
@@ -72,23 +73,6 @@ def clips_like(clip: Clip) -> Sign:
     return lambda case, results: close(results, by_torch(case.arguments, clip), case.tolerance)
 
 
-def adds_the_norms(case: Case, results: Tensors) -> bool:
-    lengths = [float(each.norm()) for each in results.values()]
-    return case.part == "long" and close(sum(lengths), case.arguments["max_norm"], case.tolerance)
-
-
-def is_stretched(case: Case, results: Tensors) -> bool:
-    if divides_by_zero(case, results):  # as stretching a gradient of 0 does
-        return True
-    length = float(get_total_norm(results.values()))
-    return case.part == "short" and close(length, case.arguments["max_norm"], case.tolerance)
-
-
-def divides_by_zero(case: Case, results: Tensors) -> bool:
-    all_zero = not any(each.any() for each in case.arguments["gradients"])
-    return all_zero and all(each.isnan().all() for each in results.values())
-
-
 def has_length(rule: Callable[[float, float], float] | None = None) -> Sign:
     """Whether the direction is kept and the length is wrong, as a rule on the norm and limit says.
 
@@ -110,83 +94,82 @@ def has_length(rule: Callable[[float, float], float] | None = None) -> Sign:
     return sign
 
 
-MISTAKES = [
-    Mistake(
-        "each-tensor-alone",
-        "You clip each tensor by its own norm. That changes their sizes relative to each other, "
-        "and so the direction of the step, and together they can still be over the limit.",
-        "training-adam",
-        sign=clips_like(lambda all_, limit: [clip_grad_norm_(each, limit) for each in all_]),
-    ),
-    Mistake(
-        "clipped-by-value",
-        "You cut each number off at the limit. Toolkits offer that too, but it is a different "
-        "convention: it changes the gradient's direction, and clipping by the norm does not.",
-        "training-adam",
-        sign=clips_like(clip_grad_value_),
-    ),
-    Mistake(
-        "norms-added",
-        "You add up the tensors' norms. Lengths at right angles do not add: sides of 3 and 4 make "
-        "a diagonal of 5, and not 7.",
-        "training-adam",
-        sign=adds_the_norms,
-    ),
-    Mistake(
-        "never-clipped",
-        "The gradients come back as they were, although they are over the limit. Check what your "
-        "test or your `min` compares, and which way round, and that you return the scaled tensors.",
-        "training-adam",
-        sign=has_length(lambda norm, limit: norm),
-    ),
-    Mistake(
-        "root-missing",
-        "You use the sum of the squares as the length. The length is its square root.",
-        "training-adam",
-        sign=has_length(lambda norm, limit: limit / norm),
-    ),
-    Mistake(
-        "unit-length",
-        "You bring the vector to a length of 1. It should end with a length of `max_norm`.",
-        "training-adam",
-        sign=has_length(lambda norm, limit: 1.0),
-    ),
-    Mistake(
-        "factor-upside-down",
-        "Your factor is upside down, so a gradient that is too long gets longer.",
-        "training-adam",
-        sign=has_length(lambda norm, limit: norm**2 / limit),
-    ),
-    Mistake(
-        "length-mismeasured",
-        "You keep the direction, but do not end at the limit, so the length that you scale by is "
-        "not the vector's. Every number of every tensor goes into it, each squared by itself, and "
-        "nothing is averaged.",
-        "training-adam",
-        sign=has_length(),
-    ),
-    Mistake(
-        "divided-by-zero",
-        "You divide by the norm even when it is 0. Gradients that are all 0 are within the limit, "
-        "so they should come back as they are.",
-        "training-adam",
-        error=r"^ZeroDivisionError",
-        sign=divides_by_zero,
-    ),
-    Mistake(
-        "always-rescaled",
-        "You bring every gradient to the limit, even one that was shorter. Clipping only shortens.",
-        "training-adam",
-        sign=is_stretched,
-    ),
-    Mistake(
-        "shapes-differ",
-        "You join tensors that have different shapes. They line up as one long vector only when "
-        "each is flat.",
-        "training-adam",
-        error="stack expects each tensor|cannot be concatenated|must have same number of dim",
-    ),
-]
+MISTAKES = Mistakes("training-adam")
+MISTAKES.add(
+    "each-tensor-alone",
+    "You clip each tensor by its own norm. That changes their sizes relative to each other, and so "
+    "the direction of the step, and together they can still be over the limit.",
+    sign=clips_like(lambda all_, limit: [clip_grad_norm_(each, limit) for each in all_]),
+)
+MISTAKES.add(
+    "clipped-by-value",
+    "You cut each number off at the limit. Toolkits offer that too, but it is a different "
+    "convention: it changes the gradient's direction, and clipping by the norm does not.",
+    sign=clips_like(clip_grad_value_),
+)
+
+
+@MISTAKES.sign("norms-added", part="long")
+def adds_the_norms(case: Case, results: Tensors) -> bool:
+    """You add up the tensors' norms. Lengths at right angles do not add: sides of 3 and 4 make a
+    diagonal of 5, and not 7."""
+    lengths = [float(each.norm()) for each in results.values()]
+    return close(sum(lengths), case.arguments["max_norm"], case.tolerance)
+
+
+MISTAKES.add(
+    "never-clipped",
+    "The gradients come back as they were, although they are over the limit. Check what your test "
+    "or your `min` compares, and which way round, and that you return the scaled tensors.",
+    sign=has_length(lambda norm, limit: norm),
+)
+MISTAKES.add(
+    "root-missing",
+    "You use the sum of the squares as the length. The length is its square root.",
+    sign=has_length(lambda norm, limit: limit / norm),
+)
+MISTAKES.add(
+    "unit-length",
+    "You bring the vector to a length of 1. It should end with a length of `max_norm`.",
+    sign=has_length(lambda norm, limit: 1.0),
+)
+MISTAKES.add(
+    "factor-upside-down",
+    "Your factor is upside down, so a gradient that is too long gets longer.",
+    sign=has_length(lambda norm, limit: norm**2 / limit),
+)
+MISTAKES.add(
+    "length-mismeasured",
+    "You keep the direction, but do not end at the limit, so the length that you scale by is not "
+    "the vector's. Every number of every tensor goes into it, each squared by itself, and nothing "
+    "is averaged.",
+    sign=has_length(),
+)
+
+
+@MISTAKES.sign("divided-by-zero", error=r"^ZeroDivisionError")
+def divides_by_zero(case: Case, results: Tensors) -> bool:
+    """You divide by the norm even when it is 0. Gradients that are all 0 are within the limit, so
+    they should come back as they are."""
+    all_zero = not any(each.any() for each in case.arguments["gradients"])
+    return all_zero and all(each.isnan().all() for each in results.values())
+
+
+@MISTAKES.sign("always-rescaled")
+def is_stretched(case: Case, results: Tensors) -> bool:
+    """You bring every gradient to the limit, even one that was shorter. Clipping only shortens."""
+    if divides_by_zero(case, results):  # as stretching a gradient of 0 does
+        return True
+    length = float(get_total_norm(results.values()))
+    return case.part == "short" and close(length, case.arguments["max_norm"], case.tolerance)
+
+
+MISTAKES.add(
+    "shapes-differ",
+    "You join tensors that have different shapes. They line up as one long vector only when each "
+    "is flat.",
+    error="stack expects each tensor|cannot be concatenated|must have same number of dim",
+)
 
 EXERCISE = Exercise(
     name="clip_by_global_norm",

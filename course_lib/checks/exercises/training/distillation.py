@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from course_lib.checks.engine.exercise import Answer, Case, Exercise, Mistake, Part, Results, Sign
+from course_lib.checks.engine.exercise import Answer, Case, Exercise, Part, Results, Sign
 from course_lib.checks.engine.forms import returns
 from course_lib.checks.engine.inputs import floats, picture, sizes
+from course_lib.checks.engine.mistakes import Mistakes, is_right
 from course_lib.checks.engine.values import close
 from course_lib.checks.exercises.training import distillation_examples as examples
 from course_lib.checks.exercises.training.distillation_examples import Example
@@ -94,7 +95,7 @@ def arranged(
 
 def in_double_precision(case: Case) -> Case:
     doubles = {name: case.arguments[name].double() for name in ("logits", "top_probs")}
-    expected = {"loss": (case.expected or {})["loss"].double()}
+    expected = {"loss": case.right["loss"].double()}
     return replace(case, arguments={**case.arguments, **doubles}, expected=expected)
 
 
@@ -103,27 +104,136 @@ def run(answer: Answer, arguments: Mapping[str, Any]) -> Results:
     return returns("loss")(answer, {**arguments, "top_probs": arguments["top_probs"].detach()})
 
 
-def gives_the_loss_of(mistake: str) -> Sign:
-    """A case's context has, for some mistakes, the loss from each way of making them."""
-    return lambda case, results: any(
-        close(results["loss"], loss, case.tolerance) for loss in case.context.get(mistake, [])
-    )
-
-
 def is_off_by(*factors: Callable[..., Any]) -> Sign:
     """A factor takes the case's arguments by name."""
 
     def sign(case: Case, results: Results) -> bool:
-        right = (case.expected or {})["loss"]
-        wrong = [right * factor(**case.arguments) for factor in factors]
-        return not close(results["loss"], right, case.tolerance) and any(
-            close(results["loss"], each, case.tolerance) for each in wrong
-        )
+        wrong = [case.right["loss"] * factor(**case.arguments) for factor in factors]
+        is_one_of_them = any(close(results["loss"], each, case.tolerance) for each in wrong)
+        return is_one_of_them and not is_right(case, results, "loss")
 
     return sign
 
 
+MISTAKES = Mistakes("training-smoothing")
+wrong_factor = MISTAKES.shown_by(is_off_by)
+
+
+def tabulated(name: str, explanation: str, section: str = "training-smoothing") -> None:
+    """A mistake for which a case's context has the loss from each way of making it."""
+
+    def sign(case: Case, results: Results) -> bool:
+        return any(close(results["loss"], x, case.tolerance) for x in case.context.get(name, []))
+
+    MISTAKES.add(name, explanation, section=section, sign=sign)
+
+
+tabulated(
+    "reversed",
+    "Your divergence runs the wrong way. As in the cross-entropy, each logarithm is weighed by the "
+    "wanted probability, which here is the teacher's.",
+)
+wrong_factor(
+    "sign-flipped",
+    "Your loss has the wrong sign. A divergence is never negative: the pupil's logarithm is taken "
+    "from the teacher's.",
+    lambda **_: -1,
+)
+tabulated(
+    "cross-entropy",
+    "You return the cross-entropy, which has the same gradient, so this is a different convention. "
+    "The divergence is 0 for a pupil that agrees with its teacher.",
+)
+tabulated(
+    "rest-left-out",
+    "Your loss covers the k listed tokens alone. What the teacher leaves over is information too: "
+    "it says how much all the other tokens should get between them.",
+)
+tabulated(
+    "logarithm-missing",
+    "You use probabilities where their logarithms belong. `softmax` takes logarithms, as does the "
+    "first argument of `kl_div`, and the teacher's numbers are plain probabilities.",
+)
+tabulated(
+    "pupils-own-tokens",
+    "You take the pupil's own likeliest tokens. The two models are compared on the same outcomes, "
+    "which are the tokens in `top_ids`.",
+)
+tabulated(
+    "rest-miscounted",
+    "The pupil's last outcome is wrong. It is the sum of the probabilities of all the tokens that "
+    "are not listed, and of no others. A listed token adds nothing only if its logarithm is set to "
+    "-inf.",
+)
+tabulated(
+    "listed-logits-not-normalised",
+    "You mix raw logits with log-probabilities. The softmax over the whole vocabulary comes first, "
+    "and then every outcome is taken from its result.",
+)
+wrong_factor(
+    "mean-over-outcomes",
+    "You average over the k + 1 outcomes, as `kl_div` does unless told otherwise. A position's "
+    "divergence is a sum over them.",
+    lambda top_ids, **_: 1 / (top_ids.size(-1) + 1),
+)
+wrong_factor(
+    "summed",
+    "You add up the positions' losses and do not divide by the number of real tokens.",
+    lambda real, **_: real.sum(),
+    lambda real, **_: real.sum() / len(torch.atleast_1d(real)),
+    section="training-batch-loss",
+)
+wrong_factor(
+    "factor-missing",
+    "The divergence is right, but it is not multiplied by the square of the temperature. Softening "
+    "shrinks the gradient, and that factor makes up for it.",
+    lambda temperature, **_: temperature**-2,
+    lambda temperature, **_: 1 / temperature,
+    lambda temperature, **_: temperature**-4,
+    lambda temperature, **_: 2 / temperature,
+    section="training-cross-entropy",
+)
+tabulated(
+    "not-both-softened",
+    "The temperature does not soften both sets of probabilities. Unless it treats them alike, a "
+    "pupil that agrees with its teacher is pushed away from it.",
+    section="softmax",
+)
+tabulated(
+    "temperature-inverted",
+    "You raise probabilities to the power T, so a high temperature sharpens them. The power is "
+    "1/T, for the teacher and the pupil alike.",
+    section="softmax",
+)
+tabulated(
+    "not-rescaled",
+    "After the power of 1/T, a set of probabilities no longer adds up to 1, and you leave one or "
+    "both like that. Each has to be rescaled.",
+    section="softmax",
+)
+tabulated(
+    "softened-before-merging",
+    "You soften the pupil's whole vocabulary and merge afterwards. The teacher can only be "
+    "softened after merging, and the order matters, so the two are no longer treated alike.",
+    section="softmax",
+)
+wrong_factor(
+    "divided-by-all-positions",
+    "You leave padding out of the sum but not out of the count.",
+    lambda real, **_: real.float().mean(),
+    section="training-batch-loss",
+)
+tabulated(
+    "mean-of-sentences",
+    "You average each sentence and then average those. Every real token should count the same.",
+    section="training-batch-loss",
+)
+
+
+@MISTAKES.sign("nan-from-padding", section="training-batch-loss")
 def is_poisoned(case: Case, results: Results) -> bool:
+    """The teacher's zeros at the padding turn into NaN or infinity. Hiding that afterwards is too
+    late: 0 times NaN is NaN, in the backward pass as well as the forward one."""
     real = case.arguments["real"]
     if case.part == "training":
         finite = results[GRADIENT].isfinite()
@@ -131,182 +241,45 @@ def is_poisoned(case: Case, results: Results) -> bool:
     return case.part == "padding" and not results["loss"].isfinite()
 
 
+MISTAKES.add(
+    "probability-rounds-to-0",
+    "Ordinary logits work, but large ones give infinity or NaN. One of the pupil's probabilities "
+    "has rounded to 0, perhaps as 1 minus a sum that rounds to 1, although its logarithm is an "
+    "ordinary number.",
+    section="softmax",
+    sign=overflows,
+    part="extreme",
+)
+
+
+@MISTAKES.sign("probabilities-floored", section="softmax", part="extreme")
 def is_capped(case: Case, results: Results) -> bool:
-    return case.part == "extreme" and bool(0 < results["loss"] < (case.expected or {})["loss"])
+    """Ordinary logits work, but with large ones your loss is too small, as when a small constant
+    keeps the probabilities from 0. That leaves no gradient where the pupil is most wrong. Stay with
+    logarithms throughout."""
+    return bool(0 < results["loss"] < case.right["loss"])
 
 
-MISTAKES = [
-    Mistake(
-        "reversed",
-        "Your divergence runs the wrong way. As in the cross-entropy, each logarithm is weighed by "
-        "the wanted probability, which here is the teacher's.",
-        "training-smoothing",
-        sign=gives_the_loss_of("reversed"),
-    ),
-    Mistake(
-        "sign-flipped",
-        "Your loss has the wrong sign. A divergence is never negative: the pupil's logarithm is "
-        "taken from the teacher's.",
-        "training-smoothing",
-        sign=is_off_by(lambda **_: -1),
-    ),
-    Mistake(
-        "cross-entropy",
-        "You return the cross-entropy, which has the same gradient, so this is a different "
-        "convention. The divergence is 0 for a pupil that agrees with its teacher.",
-        "training-smoothing",
-        sign=gives_the_loss_of("cross-entropy"),
-    ),
-    Mistake(
-        "rest-left-out",
-        "Your loss covers the k listed tokens alone. What the teacher leaves over is information "
-        "too: it says how much all the other tokens should get between them.",
-        "training-smoothing",
-        sign=gives_the_loss_of("rest-left-out"),
-    ),
-    Mistake(
-        "logarithm-missing",
-        "You use probabilities where their logarithms belong. `softmax` takes logarithms, as does "
-        "the first argument of `kl_div`, and the teacher's numbers are plain probabilities.",
-        "training-smoothing",
-        sign=gives_the_loss_of("logarithm-missing"),
-    ),
-    Mistake(
-        "pupils-own-tokens",
-        "You take the pupil's own likeliest tokens. The two models are compared on the same "
-        "outcomes, which are the tokens in `top_ids`.",
-        "training-smoothing",
-        sign=gives_the_loss_of("pupils-own-tokens"),
-    ),
-    Mistake(
-        "rest-miscounted",
-        "The pupil's last outcome is wrong. It is the sum of the probabilities of all the tokens "
-        "that are not listed, and of no others. A listed token adds nothing only if its logarithm "
-        "is set to -inf.",
-        "training-smoothing",
-        sign=gives_the_loss_of("rest-miscounted"),
-    ),
-    Mistake(
-        "listed-logits-not-normalised",
-        "You mix raw logits with log-probabilities. The softmax over the whole vocabulary comes "
-        "first, and then every outcome is taken from its result.",
-        "training-smoothing",
-        sign=gives_the_loss_of("raw-logits"),
-    ),
-    Mistake(
-        "mean-over-outcomes",
-        "You average over the k + 1 outcomes, as `kl_div` does unless told otherwise. A position's "
-        "divergence is a sum over them.",
-        "training-smoothing",
-        sign=is_off_by(lambda top_ids, **_: 1 / (top_ids.size(-1) + 1)),
-    ),
-    Mistake(
-        "summed",
-        "You add up the positions' losses and do not divide by the number of real tokens.",
-        "training-batch-loss",
-        sign=is_off_by(
-            lambda real, **_: real.sum(), lambda real, **_: real.sum() / len(torch.atleast_1d(real))
-        ),
-    ),
-    Mistake(
-        "factor-missing",
-        "The divergence is right, but it is not multiplied by the square of the temperature. "
-        "Softening shrinks the gradient, and that factor makes up for it.",
-        "training-cross-entropy",
-        sign=is_off_by(
-            lambda temperature, **_: temperature**-2,
-            lambda temperature, **_: 1 / temperature,
-            lambda temperature, **_: temperature**-4,
-            lambda temperature, **_: 2 / temperature,
-        ),
-    ),
-    Mistake(
-        "not-both-softened",
-        "The temperature does not soften both sets of probabilities. Unless it treats them alike, "
-        "a pupil that agrees with its teacher is pushed away from it.",
-        "softmax",
-        sign=gives_the_loss_of("not-both-softened"),
-    ),
-    Mistake(
-        "temperature-inverted",
-        "You raise probabilities to the power T, so a high temperature sharpens them. The power is "
-        "1/T, for the teacher and the pupil alike.",
-        "softmax",
-        sign=gives_the_loss_of("temperature-inverted"),
-    ),
-    Mistake(
-        "not-rescaled",
-        "After the power of 1/T, a set of probabilities no longer adds up to 1, and you leave one "
-        "or both like that. Each has to be rescaled.",
-        "softmax",
-        sign=gives_the_loss_of("not-rescaled"),
-    ),
-    Mistake(
-        "softened-before-merging",
-        "You soften the pupil's whole vocabulary and merge afterwards. The teacher can only be "
-        "softened after merging, and the order matters, so the two are no longer treated alike.",
-        "softmax",
-        sign=gives_the_loss_of("softened-before-merging"),
-    ),
-    Mistake(
-        "divided-by-all-positions",
-        "You leave padding out of the sum but not out of the count.",
-        "training-batch-loss",
-        sign=is_off_by(lambda real, **_: real.float().mean()),
-    ),
-    Mistake(
-        "mean-of-sentences",
-        "You average each sentence and then average those. Every real token should count the same.",
-        "training-batch-loss",
-        sign=gives_the_loss_of("mean-of-sentences"),
-    ),
-    Mistake(
-        "nan-from-padding",
-        "The teacher's zeros at the padding turn into NaN or infinity. Hiding that afterwards is "
-        "too late: 0 times NaN is NaN, in the backward pass as well as the forward one.",
-        "training-batch-loss",
-        sign=is_poisoned,
-    ),
-    Mistake(
-        "probability-rounds-to-0",
-        "Ordinary logits work, but large ones give infinity or NaN. One of the pupil's "
-        "probabilities has rounded to 0, perhaps as 1 minus a sum that rounds to 1, although its "
-        "logarithm is an ordinary number.",
-        "softmax",
-        sign=overflows,
-    ),
-    Mistake(
-        "probabilities-floored",
-        "Ordinary logits work, but with large ones your loss is too small, as when a small "
-        "constant keeps the probabilities from 0. That leaves no gradient where the pupil is most "
-        "wrong. Stay with logarithms throughout.",
-        "softmax",
-        sign=is_capped,
-    ),
-    Mistake(
-        "last-outcome-lacks-an-axis",
-        "You join or combine tensors with different numbers of axes. A sum over the last axis "
-        "removes that axis unless you keep it.",
-        "training-smoothing",
-        error="Tensors must have same number of dimensions|zero-dimensional tensor",
-    ),
-    Mistake(
-        "nan-on-ordinary-inputs",
-        "Your loss is NaN on ordinary inputs. Either your mask keeps no position, or you take the "
-        "logarithm of a negative number. Keep track of which tensors are logarithms already: "
-        "`kl_div` takes the pupil's logarithms, and then the teacher's probabilities.",
-        "training-smoothing",
-        sign=lambda case, results: case.part == "plain" and bool(results["loss"].isnan()),
-    ),
-    Mistake(
-        "positions-mixed",
-        "One position by itself is right, and several together are not. A sum or a softmax that "
-        "belongs to the last axis may be running over the positions, or the mean may not be over "
-        "all of them.",
-        "training-smoothing",
-        sign=lambda case, results: case.part == "plain" and case.arguments["real"].numel() > 1,
-    ),
-]
+MISTAKES.add(
+    "last-outcome-lacks-an-axis",
+    "You join or combine tensors with different numbers of axes. A sum over the last axis removes "
+    "that axis unless you keep it.",
+    error="Tensors must have same number of dimensions|zero-dimensional tensor",
+)
+MISTAKES.add(
+    "nan-on-ordinary-inputs",
+    "Your loss is NaN on ordinary inputs. Either your mask keeps no position, or you take the "
+    "logarithm of a negative number. Keep track of which tensors are logarithms already: `kl_div` "
+    "takes the pupil's logarithms, and then the teacher's probabilities.",
+    sign=lambda case, results: case.part == "plain" and bool(results["loss"].isnan()),
+)
+MISTAKES.add(
+    "positions-mixed",
+    "One position by itself is right, and several together are not. A sum or a softmax that "
+    "belongs to the last axis may be running over the positions, or the mean may not be over all "
+    "of them.",
+    sign=lambda case, results: case.part == "plain" and case.arguments["real"].numel() > 1,
+)
 
 EXERCISE = Exercise(
     name="top_k_distillation_loss",

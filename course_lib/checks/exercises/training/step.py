@@ -1,7 +1,6 @@
 """Rebuild: one step of training, from a batch of whole sentences to changed parameters."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +19,8 @@ from course_lib.checks.engine.exercise import (
 )
 from course_lib.checks.engine.forms import WrongForm, as_float
 from course_lib.checks.engine.inputs import normal, sizes
-from course_lib.checks.engine.values import close
+from course_lib.checks.engine.mistakes import Mistakes, breaks, is_right
+from course_lib.checks.engine.values import close, same_direction
 from course_lib.checks.exercises.training import loss_mistakes
 from course_lib.training import label_smoothed_loss
 
@@ -135,7 +135,7 @@ def in_the_loss() -> list[Mistake]:
     in_the_call = {"shifted-in-the-loss", "smoothing-ignored", "smoothing-of-0.1", "pad-id-assumed"}
     out_of_reach = {"three-axes-assumed"}  # its errors have other causes here
     return [
-        replace(mistake, models=[partial(take_step, find_loss=each) for each in mistake.models])
+        mistake.adapted(lambda loss: partial(take_step, find_loss=loss))
         for mistake in loss_mistakes.MISTAKES
         if mistake.name not in in_the_call | out_of_reach
         and not mistake.sign  # a sign reads the loss's results
@@ -156,167 +156,138 @@ def runs_in_training_mode(case: Case, results: Results) -> Failure | None:
     return None
 
 
-def leaves_the_model_unchanged(case: Case, results: Results) -> bool:
-    return torch.equal(results["updated table"], case.arguments["table"])
-
-
-def reporting_afterwards(
-    model: nn.Module, optimiser: Optimizer, source: Tensor, target: Tensor, *settings: Any
-) -> float:
-    take_step(model, optimiser, source, target, *settings)
-    return label_smoothed_loss(model(source, target[:, :-1]), target[:, 1:], *settings).item()
-
-
 def cutting_the_source(kept: slice) -> Answer:
     return lambda model, optimiser, source, *rest: take_step(
         model, optimiser, source[:, kept], *rest
     )
 
 
-def swapping_the_settings(*arguments: Any) -> float:
-    *inputs, pad_id, smoothing = arguments
-    return take_step(*[*inputs, smoothing, pad_id])
+MISTAKES = Mistakes("encdec-teacher-forcing")
+MISTAKES.add(
+    "targets-not-shifted",
+    "Each position is marked against the very token that it reads, so the model would learn to "
+    "copy. What it must predict is one token ahead of what it reads.",
+    models=[partial(take_step, reads=s, predicts=s) for s in (WHOLE, BUT_LAST, BUT_FIRST)],
+)
+MISTAKES.add(
+    "shifted-backwards",
+    "Your shift goes the wrong way: each position is asked for the token before the one that it "
+    "reads, which the decoder has already seen.",
+    partial(take_step, reads=BUT_FIRST, predicts=BUT_LAST),
+)
+MISTAKES.add(
+    "one-side-shifted",
+    "Your logits and your targets do not have the same positions. The model gives a row of logits "
+    "for each id in its second argument, which is the target without its last token, and each row "
+    "is marked against the token that follows.",
+    partial(take_step, reads=WHOLE),
+    partial(take_step, predicts=WHOLE),
+    error="Size does not match at dimension 1|Expected input batch_size"
+    "|no larger than self|shape of the mask|size of tensor a .* dimension 1",
+)
+# With no token left to predict, one loss gives 0 and the other NaN.
+MISTAKES.add(
+    "token-never-predicted",
+    "Your slices leave out a token that should be predicted. Every token after the start token is, "
+    "from the first word to the end token.",
+    models=[
+        partial(take_step, reads=reads, predicts=predicts, find_loss=loss)
+        for reads, predicts in [(slice(None, -2), slice(1, -1)), (slice(1, -1), slice(2, None))]
+        for loss in (label_smoothed_loss, loss_mistakes.loss)
+    ],
+)
+MISTAKES.add(
+    "source-shifted",
+    "You cut a token off the source. The encoder reads all of it, and only the target is shifted.",
+    cutting_the_source(BUT_LAST),
+    cutting_the_source(BUT_FIRST),
+)
+MISTAKES.add(
+    "shifted-along-the-batch",
+    "Your slice drops a sentence from the batch. The shift is along the positions, which are the "
+    "second axis.",
+    error=r"The model got \d+ sources but \d+ targets",
+)
+MISTAKES.extend(in_the_loss())
+
+MISTAKES.cite("training-loop")
+MISTAKES.add(
+    "settings-not-passed-on",
+    "Your loss does not get the `pad_id` and the `smoothing` that the step was given, each in its "
+    "own place.",
+    with_fixed(pad_id=0),
+    with_fixed(smoothing=0.0),
+    with_fixed(smoothing=0.1),
+    with_fixed(pad_id=0, smoothing=0.1),
+    lambda *arguments: take_step(*arguments[:-2], arguments[-1], arguments[-2]),
+)
+MISTAKES.add(
+    "gradients-not-zeroed",
+    "The first step is right, but its gradients are still there at the second. A backward pass "
+    "adds to the gradients that it finds, so each update repeats all the earlier ones.",
+    partial(take_step, clears=False),
+)
 
 
+@MISTAKES.model("loss-after-the-update")
+def reporting_afterwards(
+    model: nn.Module, optimiser: Optimizer, source: Tensor, target: Tensor, *settings: Any
+) -> float:
+    """The update is right, but you run the model again and return the loss after it. The caller
+    wants the loss that the update was made from."""
+    take_step(model, optimiser, source, target, *settings)
+    return label_smoothed_loss(model(source, target[:, :-1]), target[:, 1:], *settings).item()
+
+
+@MISTAKES.sign("no-update")
+def leaves_the_model_unchanged(case: Case, results: Results) -> bool:
+    """The parameters have not moved. An update needs a backward pass and then a step of the
+    optimiser, with nothing clearing the gradients in between."""
+    return torch.equal(results["updated table"], case.arguments["table"])
+
+
+MISTAKES.add(
+    "optimiser-not-stepped-once",
+    "The parameters move, but not by exactly one step of the optimiser that you were given. That "
+    "one holds the rate and the running averages, so no other will do.",
+    sign=breaks(steps_the_optimiser_once),
+)
+MISTAKES.add(
+    "left-in-eval-mode",
+    "The model runs in eval mode, in which dropout is off. After the first validation, it would "
+    "train with no dropout and nothing would warn you.",
+    section="training-dropout",
+    sign=breaks(runs_in_training_mode),
+)
+
+
+@MISTAKES.sign("gradient-rescaled", part="one")
 def moves_by_another_amount(case: Case, results: Results) -> bool:
-    """Whether the loss is right, and the update has the right direction but not the right size."""
-    right = run(take_step, case.arguments)
-    yours, wanted = (each["updated table"] - case.arguments["table"] for each in (results, right))
-    return (
-        case.part == "one"
-        and close(results["losses"], right["losses"], case.tolerance)
-        and not close(yours, wanted, case.tolerance)
-        and close(yours / yours.norm(), wanted / wanted.norm(), 1e-3)
-    )
+    """The loss is right, but your update is too large or too small. The gradient is that of this
+    one loss, taken once, with no clipping or scaling."""
+    before = case.arguments["table"]
+    yours, right = ((each["updated table"] - before).flatten() for each in (results, case.right))
+    is_rescaled = same_direction(yours, right, 1e-3) and not close(yours, right, case.tolerance)
+    return is_rescaled and is_right(case, results, "losses")
 
 
-MISTAKES = [
-    Mistake(
-        "targets-not-shifted",
-        "Each position is marked against the very token that it reads, so the model would learn "
-        "to copy. What it must predict is one token ahead of what it reads.",
-        "encdec-teacher-forcing",
-        models=[partial(take_step, reads=s, predicts=s) for s in (WHOLE, BUT_LAST, BUT_FIRST)],
-    ),
-    Mistake(
-        "shifted-backwards",
-        "Your shift goes the wrong way: each position is asked for the token before the one that "
-        "it reads, which the decoder has already seen.",
-        "encdec-teacher-forcing",
-        models=[partial(take_step, reads=BUT_FIRST, predicts=BUT_LAST)],
-    ),
-    Mistake(
-        "one-side-shifted",
-        "Your logits and your targets do not have the same positions. The model gives a row of "
-        "logits for each id in its second argument, which is the target without its last token, "
-        "and each row is marked against the token that follows.",
-        "encdec-teacher-forcing",
-        models=[partial(take_step, reads=WHOLE), partial(take_step, predicts=WHOLE)],
-        error="Size does not match at dimension 1|Expected input batch_size"
-        "|no larger than self|shape of the mask|size of tensor a .* dimension 1",
-    ),
-    Mistake(
-        "token-never-predicted",
-        "Your slices leave out a token that should be predicted. Every token after the start token "
-        "is, from the first word to the end token.",
-        "encdec-teacher-forcing",
-        models=[  # with no token left to predict, one loss gives 0 and the other NaN
-            partial(take_step, reads=reads, predicts=predicts, find_loss=loss)
-            for reads, predicts in [(slice(None, -2), slice(1, -1)), (slice(1, -1), slice(2, None))]
-            for loss in (label_smoothed_loss, loss_mistakes.variant())
-        ],
-    ),
-    Mistake(
-        "source-shifted",
-        "You cut a token off the source. The encoder reads all of it, and only the target is "
-        "shifted.",
-        "encdec-teacher-forcing",
-        models=[cutting_the_source(BUT_LAST), cutting_the_source(BUT_FIRST)],
-    ),
-    Mistake(
-        "shifted-along-the-batch",
-        "Your slice drops a sentence from the batch. The shift is along the positions, which are "
-        "the second axis.",
-        "encdec-teacher-forcing",
-        error=r"The model got \d+ sources but \d+ targets",
-    ),
-    *in_the_loss(),
-    Mistake(
-        "settings-not-passed-on",
-        "Your loss does not get the `pad_id` and the `smoothing` that the step was given, each in "
-        "its own place.",
-        "training-loop",
-        models=[
-            with_fixed(pad_id=0),
-            with_fixed(smoothing=0.0),
-            with_fixed(smoothing=0.1),
-            with_fixed(pad_id=0, smoothing=0.1),
-            swapping_the_settings,
-        ],
-    ),
-    Mistake(
-        "gradients-not-zeroed",
-        "The first step is right, but its gradients are still there at the second. A backward pass "
-        "adds to the gradients that it finds, so each update repeats all the earlier ones.",
-        "training-loop",
-        models=[partial(take_step, clears=False)],
-    ),
-    Mistake(
-        "loss-after-the-update",
-        "The update is right, but you run the model again and return the loss after it. The caller "
-        "wants the loss that the update was made from.",
-        "training-loop",
-        models=[reporting_afterwards],
-    ),
-    Mistake(
-        "no-update",
-        "The parameters have not moved. An update needs a backward pass and then a step of the "
-        "optimiser, with nothing clearing the gradients in between.",
-        "training-loop",
-        sign=leaves_the_model_unchanged,
-    ),
-    Mistake(
-        "optimiser-not-stepped-once",
-        "The parameters move, but not by exactly one step of the optimiser that you were given. "
-        "That one holds the rate and the running averages, so no other will do.",
-        "training-loop",
-        sign=lambda case, results: results["optimiser steps"] != case.arguments["steps"],
-    ),
-    Mistake(
-        "left-in-eval-mode",
-        "The model runs in eval mode, in which dropout is off. After the first validation, it "
-        "would train with no dropout and nothing would warn you.",
-        "training-dropout",
-        sign=lambda case, results: results["ran in eval mode"],
-    ),
-    Mistake(
-        "gradient-rescaled",
-        "The loss is right, but your update is too large or too small. The gradient is that of "
-        "this one loss, taken once, with no clipping or scaling.",
-        "training-loop",
-        sign=moves_by_another_amount,
-    ),
-    Mistake(
-        "loss-keeps-its-graph",
-        "You return the loss with its graph attached, so a list of losses would hold on to part of "
-        "every step's computation. The caller needs only the number.",
-        "training-loop",
-        error=r"a tensor with a graph",
-    ),
-    Mistake(
-        "backward-without-a-graph",
-        "You call `backward` on a loss that has lost its graph, through `item`, `detach` or "
-        "`no_grad`. Take the plain number only after the backward pass.",
-        "training-loop",
-        error="no attribute 'backward'|does not require grad",
-    ),
-    Mistake(
-        "tensor-for-float",
-        "You return the loss as a tensor. The caller needs only the number, as a Python float.",
-        "training-loop",
-        error="a tensor in place of a float",
-    ),
-]
+MISTAKES.add(
+    "loss-keeps-its-graph",
+    "You return the loss with its graph attached, so a list of losses would hold on to part of "
+    "every step's computation. The caller needs only the number.",
+    error=r"a tensor with a graph",
+)
+MISTAKES.add(
+    "backward-without-a-graph",
+    "You call `backward` on a loss that has lost its graph, through `item`, `detach` or `no_grad`. "
+    "Take the plain number only after the backward pass.",
+    error="no attribute 'backward'|does not require grad",
+)
+MISTAKES.add(
+    "tensor-for-float",
+    "You return the loss as a tensor. The caller needs only the number, as a Python float.",
+    error="a tensor in place of a float",
+)
 
 EXERCISE = Exercise(
     name="training_step",
