@@ -162,6 +162,11 @@ def cutting_the_source(kept: slice) -> Answer:
     )
 
 
+def swapping_the_settings(*arguments: Any) -> float:
+    *inputs, pad_id, smoothing = arguments
+    return take_step(*[*inputs, smoothing, pad_id])
+
+
 MISTAKES = Mistakes("encdec-teacher-forcing")
 MISTAKES.add(
     "targets-not-shifted",
@@ -219,7 +224,7 @@ MISTAKES.add(
     with_fixed(smoothing=0.0),
     with_fixed(smoothing=0.1),
     with_fixed(pad_id=0, smoothing=0.1),
-    lambda *arguments: take_step(*arguments[:-2], arguments[-1], arguments[-2]),
+    swapping_the_settings,
 )
 MISTAKES.add(
     "gradients-not-zeroed",
