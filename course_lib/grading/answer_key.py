@@ -51,6 +51,13 @@ class AnswerKey:
         return statements_of("\n".join(cell.source for cell in cells))
 
     @cached_property
+    def given_helpers(self) -> set[str]:
+        """What a cell of asserts may call that is in the students' copy already, and is no work."""
+        given = [cell for cell in self.notebook.cells if cell.grade_id not in self.tested_by]
+        plan = make_plan(replace(self.notebook, cells=given), [], self.asserts)
+        return plan.defined - self.tests.keys()
+
+    @cached_property
     def fingerprint(self) -> str:
         """It changes when the solution, the library or torch does."""
         digest = hashlib.sha256(torch.__version__.encode() + self.content)
@@ -64,7 +71,8 @@ class AnswerKey:
         return [name for name in self.points if name not in self.test_cells.values()]
 
     def plan(self, notebook: Notebook) -> Plan:
-        return make_plan(notebook, list(self.tests), self.asserts)
+        plan = make_plan(notebook, list(self.tests), self.asserts)
+        return replace(plan, attempted=plan.attempted - self.given_helpers)
 
     def plan_of_solution(self) -> Plan:
         """The solution as a student would hand it in, without its hidden tests."""

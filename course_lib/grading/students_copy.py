@@ -1,6 +1,5 @@
 """Make the students' copy of a solution notebook, once the solution has passed its own tests."""
 
-import re
 from collections import defaultdict
 from copy import deepcopy
 from functools import partial
@@ -21,6 +20,7 @@ from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.answer_key import AnswerKey, answer_key_of, as_bytes, read_solution
 from course_lib.grading.authoring.derivation import derive
+from course_lib.grading.authoring.hidden_regions import guard_hidden_regions
 from course_lib.grading.execution.verdicts import failure_of_solution, run_notebook
 
 SECONDS = 120  # for each statement and each test
@@ -53,6 +53,7 @@ def assign(path: Path) -> tuple[AnswerKey, Path, list[str]]:
 def students_copy(solution: NotebookNode, root: Path) -> NotebookNode:
     """nbgrader's own steps with the course's settings, but for the one that fills a gradebook."""
     notebook, config = deepcopy(solution), _config(root)
+    guard_hidden_regions(notebook.cells)
     resources: dict[str, Any] = defaultdict(dict)
     for step in GenerateAssignment.class_traits()["preprocessors"].default():
         if step is not SaveCells:
@@ -60,12 +61,6 @@ def students_copy(solution: NotebookNode, root: Path) -> NotebookNode:
                 notebook, resources = step(config=config).preprocess(notebook, resources)
             except (RuntimeError, nbformat.ValidationError) as error:
                 raise CourseError(f"nbgrader cannot use the solution: {error}") from error
-    for cell in notebook.cells:
-        if mark := re.search(r"(?im)^ *#+ *(begin|end) +(solution|hidden).*", cell.source):
-            raise CourseError(
-                f"nbgrader does not know “{mark[0].strip()}”, and students would see what it "
-                "marks. Write BEGIN or END, and then SOLUTION or HIDDEN TESTS, in capitals."
-            )
     return notebook
 
 

@@ -15,6 +15,8 @@ from course_lib.grading.students_copy import assign, students_copy
 
 ANSWER = "def double(x):\n    ### BEGIN SOLUTION\n    return 2 * x\n    ### END SOLUTION"
 HEADING = "### Doubling\n\n*2 points.*"
+MISSPELT_TEST = "assert 1\n### START HIDDEN TESTS\nassert double(7) == 14\n### END HIDDEN TESTS"
+MISSPELT_ANSWER = f"{ANSWER.replace('double', 'twice').replace('SOLUTION', 'SOLUTON', 1)}\n{ANSWER}"
 
 
 def derived(course):
@@ -27,6 +29,16 @@ def derived(course):
 
 def add(course, heading, *code):
     course.add(new_markdown_cell(heading), *map(new_code_cell, code))
+
+
+def paste_a_written_answer(course):
+    pasted = new_markdown_cell("Because.", metadata=deepcopy(course["explain-chunks"].metadata))
+    course.add(new_markdown_cell("### Why?"), pasted)
+
+
+def reweight_as_in_format_1(course):
+    course.solution.metadata.course = {"assignment": "01-attention", "format": 1}
+    course["check-softmax"].metadata.nbgrader.points = 10
 
 
 def test_numbers_follow_their_exercises(course):
@@ -73,6 +85,41 @@ def test_pasted_cells_written_questions_and_several_tests_get_their_labels(cours
     assert b"Because." not in as_bytes(students_copy(course.solution, course.root))
 
 
+def test_a_picture_in_a_model_answer_is_not_handed_out(course):
+    for name in ("task-explain-chunks", "explain-chunks"):
+        course[name].source += "\n\n![](attachment:the%20plot.png)"
+        course[name].attachments = {"the plot.png": {"image/png": f"of-{name}"}}
+    copy = as_bytes(students_copy(course.solution, course.root))
+    assert b"of-task-explain-chunks" in copy and b"of-explain-chunks" not in copy
+
+
+def test_other_tables_are_neither_read_nor_written_as_the_table_of_points(course):
+    table = "| Part | Setting | Value |\n| --- | --- | --- |\n| encoder | `d_model` | 512 |"
+    course.solution.cells.insert(0, new_markdown_cell(table))
+    derived(course)
+    assert course.solution.cells[0].source == table
+    assert "d_model" not in read_outline(parse_notebook(as_bytes(course.solution), "work")).points
+
+
+def test_a_helper_that_students_are_given_is_not_their_attempt(course):
+    test = "def same(a, b):\n    return a == b\n\nassert same(double(one()), 2)"
+    add(course, HEADING, "def one():\n    return 1", ANSWER, test)
+    derived(course)
+    key = answer_key_of(course.solution, course.path)
+    blank = parse_notebook(as_bytes(students_copy(course.solution, course.root)), "work")
+    assert not key.plan(blank).attempted and "double" in key.plan_of_solution().attempted
+
+
+def test_a_deleted_test_cell_still_runs_before_the_one_that_builds_on_it(course):
+    first = "# Test of one, worth 1 point.\nfour = double(2)\nassert four"
+    add(course, HEADING, ANSWER, first, "# Test of two, worth 1 point.\nassert four == 4")
+    derived(course)
+    key = answer_key_of(course.solution, course.path)
+    course.solution.cells.remove(course["check-one"])
+    steps = key.plan(parse_notebook(as_bytes(course.solution), "work")).steps
+    assert steps.index("one") < steps.index("two")
+
+
 def test_the_notebook_shows_the_suspect_that_the_check_runs(course):
     shown = course["suspect-first_suspect"].source
     course.replace("suspect-first_suspect", "-10_000", "-5")
@@ -108,6 +155,12 @@ def test_the_points_outlast_all_metadata_and_any_one_cell(course, lost):
         (lambda x: add(x, HEADING, ANSWER, "assert double(1"), "never closed"),
         (lambda x: add(x, HEADING, ANSWER, "assert 1\n### Begin hidden test"), "does not know"),
         (lambda x: add(x, HEADING, ANSWER, "assert 1\n### BEGIN HIDDEN TESTS"), "No end hidden"),
+        (lambda x: add(x, HEADING, ANSWER, MISSPELT_TEST), "no BEGIN HIDDEN TESTS"),
+        (lambda x: add(x, HEADING, MISSPELT_ANSWER, "assert double(1)"), "no BEGIN SOLUTION"),
+        (lambda x: add(x, HEADING, ANSWER, "assert 1\n# BEGIN_HIDDEN_TESTS"), "does not know"),
+        (lambda x: add(x, f"{HEADING} Why?\n\n**Model answer.** Because."), "a cell of its own"),
+        (paste_a_written_answer, "Because.*is a copy"),
+        (reweight_as_in_format_1, "both 8 and 10 points"),
     ],
 )
 def test_an_edit_that_would_break_something_is_refused_with_its_cause(course, edit, cause):

@@ -88,10 +88,6 @@ def any_of(*signs: Sign) -> Sign:
     return lambda case, results: any(sign(case, results) for sign in signs)
 
 
-def all_of(*signs: Sign) -> Sign:
-    return lambda case, results: all(sign(case, results) for sign in signs)
-
-
 def always(case: Case, results: Results) -> bool:
     """For a mistake that is all that can go wrong in its part, once the earlier ones pass."""
     return True

@@ -11,6 +11,7 @@ from course_lib.checks.exercises import ASSIGNMENTS, EXERCISES
 from course_lib.checks.notebooks.reading import POINTS, Cell, Notebook
 
 TEST_PREFIX = "check-"  # the grade id of a library exercise's test cell is this and its name
+TABLE = re.compile(r"^\| Part \| Exercises? \|.*(?:\n\|.*)*", re.MULTILINE)
 TABLE_ROW = re.compile(rf"^\|.*\| `([\w-]+)` \| ({POINTS}) \|$", re.MULTILINE)
 CHECK = re.compile(rf"""^check\(["'](\w+)["'], *\w+(?:, *points=({POINTS}))?\)""", re.MULTILINE)
 TEST_COMMENT = re.compile(rf"^# Test of ([\w-]+), worth ({POINTS}) points?\.?$", re.MULTILINE)
@@ -22,8 +23,9 @@ class Outline(NamedTuple):
 
 
 def read_outline(notebook: Notebook) -> Outline:
-    text = "\n".join(cell.source for cell in notebook.cells if cell.kind != "code")
-    points = {name: float(worth) for name, worth in TABLE_ROW.findall(text)}
+    text = "\n\n".join(cell.source for cell in notebook.cells if cell.kind != "code")
+    rows = [row for table in TABLE.findall(text) for row in TABLE_ROW.findall(table)]
+    points = {name: float(worth) for name, worth in rows}
     code = [cell for cell in notebook.cells if cell.kind == "code"]
     checks = [(cell, name, worth) for cell in code for name, worth in CHECK.findall(cell.source)]
     if not points and not any(worth for _, _, worth in checks):  # format 1

@@ -53,7 +53,8 @@ def make_plan(
 
     `asserts` are ordinary test cells by name, which are run in place of the notebook's copies.
     """
-    needs = {name: uses(ast.Module(_body(x) or [], [])) for name, x in (asserts or {}).items()}
+    tests = {name: ast.Module(_body(x) or [], []) for name, x in (asserts or {}).items()}
+    needs = {name: uses(test) for name, test in tests.items()}
     copies = {number: asserts_in(cell) for number, cell in enumerate(notebook.cells, 1)}
     code = [
         each
@@ -83,7 +84,8 @@ def make_plan(
         cell = max((number for number in copies if copies[number] == name), default=len(copies) + 1)
         above = sum(each.statement.cell <= cell for each in code) - 1
         helpers = [versions.last(x) for each in used for x in versions.needed_by(each)]
-        places[name] = max([above, *helpers])
+        builds_on = [places[x] for x in tests if x in places and binds(tests[x]) & used]
+        places[name] = max([above, *helpers, *builds_on])
     steps: list[Statement | str] = []
     for index, each in enumerate(code[: max(places.values(), default=-1) + 1]):
         if not _only_checks(each.node):

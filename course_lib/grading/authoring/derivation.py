@@ -8,6 +8,7 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from course_lib.checks.notebooks.outline import TEST_PREFIX
 from course_lib.checks.notebooks.reading import FORMAT
 from course_lib.errors import CourseError
+from course_lib.grading.authoring.hidden_regions import guard_hidden_regions
 from course_lib.grading.authoring.library_code import copy_suspects, supply_dropped
 from course_lib.grading.authoring.numbering import renumber
 from course_lib.grading.authoring.points import settle_points, write_table
@@ -40,4 +41,5 @@ class Derive(NbGraderPreprocessor):
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         if follows_edits(nb):
             derive(nb, nb.metadata.course.assignment)
+            guard_hidden_regions(nb.cells)
         return nb, resources

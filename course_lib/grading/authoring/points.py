@@ -7,6 +7,7 @@ from nbformat import NotebookNode
 
 from course_lib.checks.notebooks.outline import (
     CHECK,
+    TABLE,
     TEST_COMMENT,
     TEST_PREFIX,
     is_library_test,
@@ -16,7 +17,6 @@ from course_lib.checks.notebooks.reading import POINTS
 from course_lib.errors import CourseError
 from course_lib.grading.authoring.tasks import POINTS_LINE, Task, grade_id, is_test, quoted
 
-TABLE = re.compile(r"^\| Part \|.*(\n\|.*)*", re.MULTILINE)
 HIDDEN_CALL = re.compile(r"^(hidden_test\(\)\.points\(\w+).*\)", re.MULTILINE)
 
 
@@ -35,7 +35,14 @@ def settle_points(task: Task, last: Mapping[str, float]) -> dict[str, float]:
                 "line such as *5 points.* below that."
             )
         before = last.get(grade_id(cell))
-        points[grade_id(cell)] = worth = next((x for x in figures if x != before), figures[0])
+        edited = list(dict.fromkeys(x for x in figures if x != before))
+        is_new = bool(last) and before is None  # it may still have the figure of its original
+        if len(edited) > 1 and not is_new:
+            raise CourseError(
+                f"“{task.title}” is worth both {edited[0]:g} and {edited[1]:g} points. Make its "
+                "text, its test cell and that cell's nbgrader metadata agree."
+            )
+        points[grade_id(cell)] = worth = (edited or figures)[0]
         _write_into(cell, worth)
     total = round(sum(points.values()), 6)
     if stated and stated[0] not in (total, round(sum(last.get(name, 0) for name in points), 6)):

@@ -58,8 +58,10 @@ def find_tasks(cells: list[NotebookNode]) -> list[Task]:
     """A cell that was pasted has the grade id of its original, and is labelled afresh."""
     copies = Counter(map(grade_id, cells))
     tasks = [Task("", "", 0, is_exercise=False)]
+    pasted = []
     for cell in cells:
         if copies[grade_id(cell)] > 1 and cell.get("id") != grade_id(cell):
+            pasted += [cell] if is_solution(cell) or is_grade(cell) else []
             cell.metadata.pop("nbgrader", None)
         heading = HEADING.match(cell.source)
         if heading and cell.cell_type == "markdown" and not is_solution(cell):
@@ -71,6 +73,12 @@ def find_tasks(cells: list[NotebookNode]) -> list[Task]:
         tasks[-1].cells.append(cell)
     for task in tasks:
         _label_new_cells(task)
+    if unmarked := [cell for cell in pasted if not grade_id(cell)]:
+        raise CourseError(
+            f"Students would see all of {quoted(unmarked[0])}, which is a copy of an answer or a "
+            "test, or was copied. Mark it as one, or move its text to a new cell."
+        )
+    for task in tasks:
         _require_whole(task)
     for name, count in Counter(filter(None, map(grade_id, cells))).items():
         if count > 1:
@@ -117,6 +125,8 @@ def _require_whole(task: Task) -> None:
             f"“{task.title}” has no answer between ### BEGIN SOLUTION and ### END SOLUTION. "
             "Mark its answer so or, to drop the exercise, delete all its cells."
         )
+    if task.is_exercise and is_solution(task.cells[0]):
+        raise CourseError(f"Move the answer of “{task.title}” to a cell of its own.")
     if answers and not task.graded:
         raise CourseError(
             f"No test follows {quoted(answers[0])}. Add a cell of asserts, and a heading with its "
