@@ -25,9 +25,10 @@ def assign(assignments: tuple[str, ...]) -> None:
         key, copy, notes = make_copy(find_solution(name))
         for note in notes:
             click.echo(f"Note: {note}", err=True)
-        names = {cell: name for name, cell in key.test_cells.items()}
         for cell, points in key.points.items():
-            click.echo(f"{points:>6g}  {names.get(cell, f'{cell}, marked by hand')}")
-        total, automatic = sum(key.points.values()), sum(key.points[cell] for cell in names)
+            how = " (marked by hand)" if cell in key.questions else ""
+            click.echo(f"{points:>6g}  {key.titles[cell]}{how}")
+        total = sum(key.points.values())
+        automatic = sum(key.points[cell] for cell in key.test_cells.values())
         click.echo(f"{total:>6g}  in all, of which {automatic:g} are automatic")
         click.echo(f"Wrote {os.path.relpath(copy)}")

@@ -114,8 +114,9 @@ def grade(
     )
     if pending := sum(bool(each.pending) for each in grades):
         click.echo(
-            f"Marks are pending for {pending}. Give them in formgrader and run this again, or "
-            "leave the written answers out with --without-written."
+            f"Marks by hand are pending for {pending} of the {len(grades)} submissions. Give them "
+            f"in formgrader (start `jupyter lab` in {out}) and run this again, or leave the "
+            "written answers out with --without-written."
         )
     click.echo(f"Class report: {out / 'report.html'}")
 

@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from course_lib.checks.notebooks.reading import Notebook, parse_notebook, read_n
 from course_lib.checks.notebooks.session import pack
 from course_lib.errors import CourseError
 from course_lib.grading.authoring.derivation import derive, follows_edits
-from course_lib.grading.authoring.tasks import grade_id, is_test
+from course_lib.grading.authoring.tasks import HEADING, grade_id, is_test
 
 
 @dataclass
@@ -69,6 +70,16 @@ class AnswerKey:
     def questions(self) -> list[str]:
         """The grade ids of the cells that are marked by hand."""
         return [name for name in self.points if name not in self.test_cells.values()]
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """By grade id: a test's name, or the numbered heading just above a written answer."""
+        titles = {name: name for name in self.points}
+        for above, cell in pairwise(self.notebook.cells):
+            heading = HEADING.match(above.source)
+            if cell.grade_id in self.questions and heading and heading[2]:
+                titles[cell.grade_id] = f"{heading[2]}. {heading[3]}"
+        return titles | {cell: name for name, cell in self.test_cells.items()}
 
     def plan(self, notebook: Notebook) -> Plan:
         plan = make_plan(notebook, list(self.tests), self.asserts)

@@ -51,6 +51,7 @@ def tailored(make_course, tmp_path_factory):
     result = run(course, "assign", NAME)
     assert result.exit_code == 0, result.output
     assert f"of which {AUTOMATIC} are automatic" in result.output
+    assert "6  11. A mask that comes too late (marked by hand)" in result.output
     return course
 
 
@@ -140,7 +141,7 @@ def test_asserts_that_do_not_run_to_their_end_cost_their_own_points(grades, stud
 def test_feedback_shows_a_visible_line_and_nothing_of_a_hidden_one(tailored, grades):
     assert "assert torch.allclose(row_entropy" in feedback(tailored, "edited")
     page = feedback(tailored, "hidden") + grades["hidden"]["note"]
-    assert "further lines used in grading" in page
+    assert "fails a hidden one" in page
     assert not any(secret in page for secret in ["SECRET", "eye(3)", "a weight of 0", "tensor([[1"])
 
 

@@ -79,7 +79,7 @@ def test_extra_credit_counts_and_may_pass_the_maximum(marking):
     marking.mark("explain-leak", 6, extra_credit=6)
     row, uploaded, page = marking.run()
     assert uploaded == "101" and "extra credit of 6" in row["note"]
-    assert "explain-leak: 12 of 6 points, with extra credit" in page
+    assert "11. A mask that comes too late: 12 of 6 points, with extra credit" in page
 
 
 def test_an_overruled_score_is_the_only_one_on_the_page(marking):
@@ -100,7 +100,7 @@ def test_marks_and_comments_on_an_earlier_answer_count_for_nothing(marking, work
     work().set("explain-leak", "").save(marking.folder / "class/ada_71_901_work.ipynb")
     row, uploaded, page = marking.run()
     assert (row["score"], uploaded) == ("89", "") and "11 points are pending" in row["note"]
-    assert "explain-leak: still to be marked" in page
+    assert "11. A mask that comes too late: still to be marked" in page
 
     marking.mark("explain-leak", 0)
     marking.mark("check-causal_mask", None)

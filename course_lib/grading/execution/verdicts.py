@@ -23,8 +23,8 @@ HIDDEN_FAILURE = (
     "grading. Those ask only for what the exercise states, so read its contract again."
 )
 HIDDEN_ASSERT = (
-    "Your answer passes the test in your notebook, but not the further lines used in grading. "
-    "Read what the exercise asks again."
+    "Your answer passes the visible test, but fails a hidden one. Look for a case that the "
+    "exercise states and the visible test leaves out."
 )
 
 
