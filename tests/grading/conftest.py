@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from functools import partial
 
 import pytest
@@ -57,7 +58,10 @@ def work(shipped):
 
 
 @pytest.fixture(scope="session")
-def solution(shipped):
+def solution(shipped, pytestconfig):
+    """The class report links to the chapters of the solution's own course."""
+    chapters = "book/chapters"
+    shutil.copytree(pytestconfig.rootpath / chapters, shipped / chapters, dirs_exist_ok=True)
     return shipped / SOLUTION
 
 

@@ -36,9 +36,9 @@ def assert_both_buttons_do_nothing(root):
 
 
 @pytest.fixture
-def stored(tmp_path, solution):
+def stored(tmp_path, pytestconfig):
     """An output folder from before there were guards."""
-    with zipfile.ZipFile(solution.parents[1] / "tests/formats/graded-1.zip") as archive:
+    with zipfile.ZipFile(pytestconfig.rootpath / "solutions/tests/formats/graded-1.zip") as archive:
         archive.extractall(tmp_path)
     return tmp_path / "graded"
 
