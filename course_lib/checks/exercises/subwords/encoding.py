@@ -30,7 +30,7 @@ def cases(generator: Generator) -> list[Case]:
         case("replay", "a merge that this word has no use for", "ab", pairs("c d", "a b")),
         case("replay", "two merges in different places", "abcd", pairs("a b", "c d")),
         case("replay", "a merge with two places", "abcab", pairs("a b")),
-        case("replay", "a capital, an umlaut and a full stop", "Öl.", pairs("▁ Ö", "l e")),
+        case("replay", "a capital, an umlaut and a full stop", "Öl.", pairs("l e", "▁ Ö")),
         case("order", "no merges", "ab", []),
         case("order", "two merges that want the same letter", "abc", pairs("b c", "a b")),
         case("order", "the same two merges, the other way round", "abc", pairs("a b", "b c")),
