@@ -12,10 +12,13 @@ from _ext.export import install_cell, with_wheel_url
 from _ext.paths import ROOT
 from _ext.wheel import wheel_name
 
+LEFT_OUT = ["build_the_transformer", "course_lib", "nbgrader"]  # a student has no grader
 USE = """
 import sys
 import course_lib
 from course_lib.cli.main import main
+
+pytestmark = pytest.mark.slow
 
 assert course_lib.__file__.startswith(sys.prefix), course_lib.__file__
 main(["translate", "Two dogs are playing in the snow."], standalone_mode=False)
@@ -26,12 +29,12 @@ main(train.split(), standalone_mode=False)
 
 @pytest.fixture
 def run(tmp_path):
-    """Run a program of a new environment, which has every package of ours except the library."""
+    """Run a program of a new environment, which has our packages but no library or nbgrader."""
     borrowed, home, folder = tmp_path / "borrowed", tmp_path / "env", tmp_path / "work"
     borrowed.mkdir()
     folder.mkdir()
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if "build_the_transformer" not in entry.name and entry.name != "course_lib":
+        if not any(name in entry.name for name in LEFT_OUT):
             (borrowed / entry.name).symlink_to(entry)
     venv.create(home, symlinks=True)
     places = sysconfig.get_paths("venv", {"base": str(home), "platbase": str(home)})

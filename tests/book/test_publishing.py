@@ -140,7 +140,7 @@ def test_a_folder_that_it_did_not_make_is_left_alone(tmp_path, theirs):
 def test_a_refusal_leaves_the_published_folder_as_it_was(tmp_path, added, complaint):
     site, public = small_site(tmp_path / "site", "book/start"), tmp_path / "public"
     publish(site, public, None)
-    text = secret("answer-attend_to_chunk") if added == "notes.txt" else "mine"
+    text = secret(ROOT / "solutions", "answer-attend_to_chunk") if added == "notes.txt" else "mine"
     before = contents(fill(public, {added: text}))
     with pytest.raises(CourseError, match=complaint):
         publish(small_site(site, "book/new"), public, None)
@@ -152,6 +152,7 @@ def test_a_page_from_outside_the_book_is_refused(tmp_path):
         publish(small_site(tmp_path / "site", "solutions/labs/01"), tmp_path / "public", None)
 
 
+@pytest.mark.slow
 def test_the_command_refuses_in_one_line(tmp_path):
     command = [sys.executable, ROOT / "book/publish.py", "--out", fill(tmp_path, {"mine": ""})]
     refused = subprocess.run(command, capture_output=True, text=True)
@@ -159,6 +160,7 @@ def test_the_command_refuses_in_one_line(tmp_path):
     assert re.fullmatch(r"Error: .* not made by this command\..*\n", refused.stderr)
 
 
+@pytest.mark.slow
 def test_the_command_refuses_a_site_of_unknown_age(tmp_path):
     site, public = small_site(tmp_path / "site", "book/start"), tmp_path / "public"
     command = [sys.executable, ROOT / "book/publish.py", "--site", site, "--out", public]
@@ -282,6 +284,6 @@ def test_the_books_build_records_its_sources(site):
 def test_nothing_of_the_build_or_the_repository_is_published(published):
     assert {entry.name for entry in published.iterdir()} == {
         *(".nojekyll", MANIFEST, "book", "downloads", "_images", "_static", "searchindex.js"),
-        *("index.html", "search.html", "genindex.html", "py-modindex.html"),
+        *("index.html", "search.html", "genindex.html"),
     }
     assert {file.suffix for file in (published / "book").rglob("*.*")} == {".html"}

@@ -53,7 +53,8 @@ def test_site_holds_no_solution_or_hidden_test(site):
     marker = re.compile(rb"BEGIN (SOLUTION|HIDDEN TESTS)")
     assert any(marker.search(file.read_bytes()) for file in ROOT.glob("solutions/*/*.ipynb"))
     files = [file for file in site.rglob("*") if file.is_file()]
-    assert [file for file in files if marker.search(file.read_bytes())] == []
+    marked = {file.name: found for file in files if (found := marker.findall(file.read_bytes()))}
+    assert marked == {"tailoring.html": [b"SOLUTION", b"HIDDEN TESTS"]}  # the guide's one example
     index = json.loads((site / "searchindex.js").read_bytes()[len("Search.setIndex(") : -1])
     assert [name for name in index["docnames"] if not name.startswith("book/")] == []
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from course_lib.checks.notebooks.plan import make_plan
 from course_lib.errors import CourseError
 from course_lib.grading.intake import archives
 from course_lib.grading.intake.download import open_download
@@ -42,7 +43,8 @@ def make_zip(folder, names, called="class.zip"):
 
 
 def read(path, known=()):
-    key = SimpleNamespace(assignment="01-attention", tests=["softmax", "causal_mask"])
+    tests = ["softmax", "causal_mask"]
+    key = SimpleNamespace(assignment="01-attention", plan=lambda work: make_plan(work, tests, {}))
     with open_download(path, key.assignment, lambda name: name in known) as (students, _):
         return [read_submission(each, key) for each in students]
 

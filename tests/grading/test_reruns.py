@@ -82,10 +82,11 @@ def test_later_runs_redo_only_what_changed_and_keep_marks(
     assert sorted(done) == ["ada", "sam"] and rows["kim"]["status"] == "needs review"
     assert (rows["ada"]["score"], rows["ada"]["max_score"]) == ("94.5", "96")
 
-    corrected["cells"].remove(test)
+    dropped = {f"{kind}-lookup_weights" for kind in ("task", "answer", "check")}
+    corrected["cells"] = [cell for cell in corrected["cells"] if cell["id"] not in dropped]
     (tmp_path / "corrected.ipynb").write_text(json.dumps(corrected))
     before = contents(out)
-    with pytest.raises(CourseError, match=r"lost cells.*check-softmax"):
+    with pytest.raises(CourseError, match=r"lost cells.*check-lookup_weights"):
         again(tmp_path / "corrected.ipynb")
     assert contents(out) == before
 

@@ -14,7 +14,7 @@ from ..export import with_wheel_url
 from ..wheel import wheel_name
 from .repository import Repository
 
-FRONT = ["index.html", "search.html", "searchindex.js", "genindex.html", "py-modindex.html"]
+FRONT = ["index.html", "search.html", "searchindex.js", "genindex.html"]
 UNUSED = re.compile(r"/\.|^_static/locales/|macros\.html$|\.map$")  # parts of the theme's sources
 # Sphinx never deletes an old file, so a picture or a download goes only if a page still uses it.
 USED_FILE = re.compile(r'(?:href|src)="(?:\.\./)*((?:_images|_downloads|downloads)/[^"#?]+)')
