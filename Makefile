@@ -7,10 +7,13 @@ VENV_IS_USABLE := { $(BIN)/python .ci/check_python.py && $(BIN)/python -m pip -V
 # With .venv off the path, or a bad .venv would supply its own replacement.
 OUTER_PYTHON := PATH="$(subst $(CURDIR)/$(BIN):,,$(PATH))" $(PYTHON)
 
+# A process for each core, on one thread each.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
 # Notebook kernels and nbgrader look for their programs on the path.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book publish test lint install clean
+.PHONY: book publish test test-quick lint install clean
 
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . --config _config.yml --toc book/_toc.yml -W --keep-going
@@ -19,9 +22,11 @@ book: $(INSTALLED)
 publish: $(INSTALLED)
 	$(BIN)/python book/publish.py
 
-# A process for each core, on one thread each. One of them starts by building the site.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(PYTEST) $(PYTEST_ARGS)
+
+test-quick: $(INSTALLED)
+	$(PYTEST) -m "not slow and not gpu" --one-seed $(PYTEST_ARGS)
 
 lint: $(INSTALLED) $(SCRIPT_TOOLS)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from course_lib import Transformer, TransformerConfig, Translator, load_corpus, preset
+from course_lib.checks import testing
 from course_lib.data import multi30k as multi30k_files
 
 settings.register_profile(
@@ -30,6 +31,23 @@ QUIET_BROWSER = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+SLOW_FIXTURES = {"browser", "site", "grade", "bubblewrap"}  # the last two run notebooks
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-seed", action="store_true", help="try each sample answer only once")
+
+
+def pytest_configure(config):
+    if config.getoption("--one-seed"):
+        testing.SEEDS_IF_RIGHT = testing.SEEDS_IF_WRONG = 1
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.suffix == ".ipynb" or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 def pytest_collection_finish():

@@ -41,6 +41,7 @@ def test_imports_point_one_way(package):
     assert used & PACKAGES <= MAY_IMPORT[package] | {package}
 
 
+@pytest.mark.slow
 def test_the_other_models_pages_examples_run(tmp_path, monkeypatch):
     page = (ROOT / "book/reference/other-models.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -9,6 +9,8 @@ from course_lib.checks.checking import PUBLIC_SEED, check_cases, drawn_cases
 from course_lib.checks.engine.exercise import Answer
 from course_lib.checks.exercises import find_exercise
 
+SEEDS_IF_RIGHT, SEEDS_IF_WRONG = 20, 3
+
 
 class Sample(NamedTuple):
     exercise: str
@@ -19,11 +21,15 @@ class Sample(NamedTuple):
     def __str__(self) -> str:
         return self.answer.__name__
 
+    @property
+    def seeds(self) -> range:
+        return range(PUBLIC_SEED, SEEDS_IF_RIGHT if self.verdict == "passed" else SEEDS_IF_WRONG)
+
     def assert_verdict(self) -> None:
-        """A right answer has to pass on 20 seeds, and a wrong one to get its verdict on 3."""
+        """The answer has to get its verdict on every one of its seeds."""
         exercise = find_exercise(self.exercise)
         own = {mistake.name for mistake in exercise.mistakes}
-        for seed in range(PUBLIC_SEED, 20 if self.verdict == "passed" else 3):
+        for seed in self.seeds:
             # Watching for forbidden calls is slow, and what it sees does not depend on the seed.
             watched = seed == PUBLIC_SEED or self.verdict == "refused"
             variant = exercise if watched else replace(exercise, forbidden=())

@@ -41,6 +41,7 @@ def all_samples(assignment):
 
 
 @each_exercise
+@pytest.mark.slow
 def test_a_right_answer_in_any_style_earns_every_point(assignment, exercise):
     samples = [each for each in all_samples(assignment) if each.exercise == exercise.name]
     right = [each.answer for each in samples if each.verdict == "passed"]

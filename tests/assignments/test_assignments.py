@@ -79,12 +79,14 @@ def root(tmp_path_factory):
 
 
 @each_assignment
+@pytest.mark.slow
 def test_the_release_is_up_to_date(name, root):
     advice = f"Run: course assign {name}"
     assert read(path_of("assignments", name)) == read(path_of("assignments", name, root)), advice
 
 
 @each_assignment
+@pytest.mark.slow
 def test_the_solution_earns_every_automatic_point_and_the_blank_release_none(name, root):
     # The student has the solution's answers but not its hidden tests, which nbgrader restores.
     solved = read(path_of("assignments", name))

@@ -17,6 +17,8 @@ from traitlets.config import PyFileConfigLoader
 from course_lib.cli.main import main
 from course_lib.grading import grade_class
 
+pytestmark = pytest.mark.slow
+
 NAME = "01-attention"
 AUTOMATIC = 88 - 12 + (10 - 8) + (2.5 - 5) + 4
 ANSWER, TEST = "answer-row_entropy", "check-row_entropy"

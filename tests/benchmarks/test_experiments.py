@@ -35,6 +35,7 @@ def test_finished_runs_are_skipped_and_changed_ones_are_not(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.slow
 def test_records_are_of_todays_settings(study):
     settings = {job.name: json.loads(json.dumps(job.settings)) for job in STUDIES[study]()}
     assert settings == {job.name: job.settings for job in STUDIES[study]()}

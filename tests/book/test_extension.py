@@ -134,6 +134,7 @@ def test_a_record_in_a_cell_becomes_a_literal_that_ruff_accepts(tmp_path):
     assert subprocess.check_output(command, input=code, text=True, cwd=BOOK) == code
 
 
+@pytest.mark.slow
 def test_missing_result_fails_the_build_every_time(tmp_path):
     (tmp_path / "index.md").write_text("# Page\n\n{result}`absent.ratio`\n")
     (tmp_path / "conf.py").write_text(

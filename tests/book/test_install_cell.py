@@ -126,6 +126,7 @@ def write_empty_wheel(folder, name, version, needs=()):
     return file
 
 
+@pytest.mark.slow
 def test_the_real_pip_fetches_one_torch_and_replaces_only_what_torch_needs(tmp_path):
     index, home = tmp_path / "index", tmp_path / "env"
     index.mkdir()

@@ -12,13 +12,13 @@ from _ext.export import install_cell, with_wheel_url
 from _ext.paths import ROOT
 from _ext.wheel import wheel_name
 
+pytestmark = pytest.mark.slow
+
 LEFT_OUT = ["build_the_transformer", "course_lib", "nbgrader"]  # a student has no grader
 USE = """
 import sys
 import course_lib
 from course_lib.cli.main import main
-
-pytestmark = pytest.mark.slow
 
 assert course_lib.__file__.startswith(sys.prefix), course_lib.__file__
 main(["translate", "Two dogs are playing in the snow."], standalone_mode=False)

@@ -34,6 +34,7 @@ def test_the_contents_list_exactly_the_pages_that_are_exported_and_run():
 
 
 @each_page
+@pytest.mark.slow
 def test_nbval_runs_every_cell_in_an_empty_folder(page, tmp_path):
     notebook = exported(page)
     nbformat.write(notebook, tmp_path / "page.ipynb")
@@ -47,6 +48,7 @@ def test_nbval_runs_every_cell_in_an_empty_folder(page, tmp_path):
 
 
 @each_page
+@pytest.mark.slow
 def test_code_passes_ruff(page, tmp_path):
     nbformat.write(exported(page), tmp_path / "page.ipynb")
     for command in (["check"], ["format", "--diff"]):

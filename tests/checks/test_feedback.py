@@ -84,6 +84,7 @@ def test_a_stub_is_not_attempted(name):
 
 
 @each_exercise
+@pytest.mark.slow
 def test_nonsense_earns_nothing_and_never_raises(name):
     tensors = [
         torch.tensor(1.0),

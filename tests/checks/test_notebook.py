@@ -50,6 +50,7 @@ def test_magics_are_taken_out_and_python_is_left_alone(source, expected):
     assert plain_python(source) == expected
 
 
+@pytest.mark.slow
 def test_a_cell_of_endless_magics_is_given_up():
     assert plain_python("!ls\n" * 100_000).endswith("!ls\n")
 
@@ -141,6 +142,7 @@ def test_two_answers_can_each_have_a_helper_of_the_same_name():
     assert order == [1, 2, "causal_mask", 4, 5, "padding_mask"]
 
 
+@pytest.mark.slow
 def test_an_inherited_failure_points_to_the_earlier_exercise(tmp_path):
     unscaled = "def attention_scores(query, key): return query @ key.mT"
     attention = (
@@ -155,6 +157,7 @@ def test_an_inherited_failure_points_to_the_earlier_exercise(tmp_path):
     assert later.mistake is None and "Mend `attention_scores` first" in later.message
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_costs_only_its_own_exercise(tmp_path):
     path = tmp_path / "work.ipynb"
     crash = "import os\ndef softmax(scores, dim):\n    os._exit(1)"
@@ -176,6 +179,7 @@ def test_a_process_that_dies_as_it_starts_gets_a_plain_error():
         run_steps(["softmax"], {"softmax": b""}, lambda: nullcontext(Session(ours, ours.close)), 1)
 
 
+@pytest.mark.slow
 def test_the_command_passes_a_solution_saved_on_windows(tmp_path, shipped):
     solution = shipped / "solutions/01-attention/01-attention.ipynb"
     cells = json.loads(solution.read_bytes())["cells"]
@@ -187,6 +191,7 @@ def test_the_command_passes_a_solution_saved_on_windows(tmp_path, shipped):
     assert "88 / 88" in result.output and "raised" not in result.output
 
 
+@pytest.mark.slow
 def test_the_command_fails_the_blank_release_and_needs_no_jupyter(tmp_path, shipped):
     # Modules of these names that cannot be imported stand in for a core install.
     for name in ["IPython", "nbformat", "nbgrader"]:

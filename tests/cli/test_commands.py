@@ -47,6 +47,7 @@ def test_a_long_paragraph_is_translated_sentence_by_sentence():
     assert (result.exit_code, result.stdout) == (0, " ".join([HUNDE] * 70) + "\n")
 
 
+@pytest.mark.slow
 def test_unknown_characters_are_named_with_their_line():
     result = course("translate", stdin="\n" * 70_000 + "A dog 犬 runs.\n\n")
     assert result.exit_code == 0 and result.stdout.count("\n") == 70_002
@@ -71,6 +72,7 @@ def number_words(tmp_path, monkeypatch):
 SMALL = "--preset tiny --set vocab_size=100 --set d_model=16 --set checkpoints=1 --set steps="
 
 
+@pytest.mark.slow
 def test_a_chinese_file_is_trained_on_and_scored_by_characters(number_words):
     trained = course(*f"train --corpus numbers.tsv --pair en-zh --out run {SMALL}30".split())
     assert trained.exit_code == 0 and "300 pairs (240 train, 30 val, 30 test)" in trained.stderr
@@ -102,6 +104,7 @@ def test_two_files_are_shown_and_scored_whole(tmp_path):
     assert json.loads(result.stdout)["bleu"] == pytest.approx(100)
 
 
+@pytest.mark.slow
 def test_train_then_evaluate(tmp_path):
     changes = ["--set", "steps=40", "--set", "pre_norm=false", "--set", "checkpoints=1"]
     result = course("train", "--corpus", "builtin", "--preset", "tiny", "--out", tmp_path, *changes)

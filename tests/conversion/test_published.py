@@ -60,6 +60,7 @@ def padded(transformers, name, side):
     )
 
 
+@pytest.mark.slow
 def test_the_real_gpt2(transformers):
     theirs = transformers.GPT2LMHeadModel.from_pretrained(kept_folder(GPT2))
     ours = load_gpt2(GPT2)
@@ -74,6 +75,7 @@ def test_the_real_gpt2(transformers):
     assert prompt + generate(ours, prompt, 30, temperature=0) == expected[0].tolist()
 
 
+@pytest.mark.slow
 def test_the_real_bert(transformers):
     theirs = transformers.BertForMaskedLM.from_pretrained(kept_folder(BERT))
     batch = padded(transformers, BERT, "right")
@@ -156,6 +158,7 @@ def test_damaged_and_missing_files_are_named(transformers, tmp_path):
         load_gpt2("nobody/nothing")
 
 
+@pytest.mark.slow
 def test_the_real_gpt2_is_scored_between_its_own_special_tokens(transformers):
     ours, tokenizer = load_gpt2(GPT2), load_tokenizer(GPT2)
     sentences = [tokenizer.encode(text).ids for text in ("Ay me!", "Two dogs are playing.")]
@@ -168,6 +171,7 @@ def test_the_real_gpt2_is_scored_between_its_own_special_tokens(transformers):
     assert layouts.perplexity(ours, sentences[:1]) == pytest.approx(math.exp(loss), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_real_bert_has_its_own_special_tokens():
     ours, tokenizer = load_masked_bert(BERT), load_tokenizer(BERT)
     for added in (True, False):

@@ -297,6 +297,7 @@ def test_another_seed_gives_other_sentences_but_never_trains_on_held_out_ones(sp
     assert not other & {pair.source for pair in splits["val"] + splits["test"]}
 
 
+@pytest.mark.slow
 def test_the_corpus_is_the_same_under_any_hash_seed():
     code = (
         "from course_lib.data.builtin import builtin_splits\n"
@@ -311,6 +312,7 @@ def test_the_corpus_is_the_same_under_any_hash_seed():
     assert printed.splitlines() == expected
 
 
+@pytest.mark.slow
 def test_the_corpus_is_the_same_everywhere(pairs):
     # Any change to the grammar changes this, and with it every result measured on the corpus.
     lines = "\n".join(f"{pair.source}\t{pair.target}" for pair in pairs)

@@ -42,6 +42,7 @@ def log_probability(model, source, output):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_cached_equals_uncached_and_batched_equals_single(undecided, search, variant):
     lengths = set()
     for seed in range(4):

@@ -16,6 +16,7 @@ def recorded(name):
     return json.loads((ROOT / f"book/results/{name}.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_earn_the_recorded_scores(multi30k):
     sources, references = zip(*multi30k.test, strict=True)
     translations, scores = Translator.pretrained().translate(sources), recorded("best")["test"]

@@ -23,6 +23,7 @@ def test_the_shipped_model_is_small_and_has_the_papers_blocks(translator):
 
 
 @pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.slow
 def test_a_sentence_alone_and_in_a_batch_of_30(translator, builtin, beam):
     sentences = [pair.source for pair in builtin.val[:30]]
     assert translator.translate(sentences, beam) == [

@@ -65,6 +65,7 @@ def test_copying_a_model_is_no_edit(make_model):
     assert is_unmodified(copy.deepcopy(make_model()))
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_file(tmp_path):
     clutter = shutil.ignore_patterns("pretrained", "checks", "grading")
     library = shutil.copytree(course_lib.__path__[0], tmp_path / "course_lib", ignore=clutter)

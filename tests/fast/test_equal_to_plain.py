@@ -96,9 +96,9 @@ def test_a_probability_that_underflows_gives_a_finite_loss(make_model, make_pair
     assert 10 < loss < torch.inf
 
 
-@pytest.mark.parametrize("site", ["dropout", "attention_dropout"])
-def test_dropout_falls_in_the_same_places(make_model, make_pairs, site):
-    model, batch = make_model(**{site: 0.3}), make_pairs([(6, 6)] * 30)
+@pytest.mark.parametrize("setting", ["dropout", "attention_dropout"])
+def test_dropout_falls_in_the_same_places(make_model, make_pairs, setting):
+    model, batch = make_model(**{setting: 0.3}), make_pairs([(6, 6)] * 30)
     tuned, plain = TranslationLoss(model, 0.0), TranslationLoss(model, 0.0, tuned=False)
     assert_close(tuned(batch), tuned(batch), atol=0, rtol=0)
     model.train()

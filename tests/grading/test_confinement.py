@@ -103,6 +103,7 @@ def test_a_notebook_cannot_spoil_the_server_for_the_next_one(confined):
 
 
 @pytest.mark.parametrize("kind", ["confined", "unconfined"])
+@pytest.mark.slow
 def test_limits_hold_with_or_without_bubblewrap(request, kind):
     sandbox = request.getfixturevalue(kind)
     assert errors(sandbox, "x = bytearray(100_000_000)") == []
@@ -113,6 +114,7 @@ def test_limits_hold_with_or_without_bubblewrap(request, kind):
     assert errors(sandbox, "import os; assert 'PYTEST_VERSION' not in os.environ") == []
 
 
+@pytest.mark.slow
 def test_where_forking_is_unsafe_each_notebook_gets_a_new_python_with_the_same_limits(monkeypatch):
     monkeypatch.setattr("course_lib.grading.execution.confinement.sandbox.FORKS", False)
     first = """

@@ -36,6 +36,7 @@ def test_it_is_confined_by_default_and_still_gives_the_feedback(bubblewrap, pryi
     assert "title" in output and "\x1b" not in output
 
 
+@pytest.mark.slow
 def test_without_a_sandbox_a_students_notebook_runs_only_when_asked(prying, tmp_path, monkeypatch):
     monkeypatch.setattr(
         "course_lib.grading.execution.confinement.why_unconfined", lambda: "it is a Mac"

@@ -12,6 +12,8 @@ from course_lib.grading.execution.verdicts import assess, run_notebook
 from course_lib.grading.scoring.formgrader_notebook import damage
 from course_lib.grading.scoring.written_answers import find_written
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sandbox():

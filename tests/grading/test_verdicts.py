@@ -2,12 +2,15 @@
 
 from contextlib import closing
 
+import pytest
+
 from course_lib.checks.notebooks.reading import parse_notebook
 from course_lib.grading.answer_key import read_answer_key
 from course_lib.grading.execution.confinement import Limits, Sandbox
 from course_lib.grading.execution.verdicts import Runs, assess, run_notebook
 
 
+@pytest.mark.slow
 def test_a_failure_inherited_on_hidden_cases_points_to_the_earlier_exercise(work, solution):
     def run(notebook):
         plan = key.plan(parse_notebook(notebook.text().encode(), "work"))

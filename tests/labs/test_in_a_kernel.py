@@ -13,6 +13,8 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
 
 import labs as runner
 
+pytestmark = pytest.mark.slow
+
 SET_UP = """
 import os, signal
 from dataclasses import replace

@@ -68,6 +68,7 @@ def assert_same_weights(first, second):
 
 
 @pytest.mark.parametrize(("killed_after", "lost"), [(1, 1), (7, 1), (8, 0)])
+@pytest.mark.slow
 def test_a_kill_loses_at_most_half_a_minute(run, clock, killed_after, lost):
     clock.events[killed_after + 1] = kill
     with pytest.raises(Killed):
@@ -124,6 +125,7 @@ def test_a_run_is_found_after_an_earlier_one_of_its_name_is_deleted(run, clock, 
     assert clock.steps == 2
 
 
+@pytest.mark.slow
 def test_changed_settings_start_a_new_run_and_keep_the_old(run, clock, small_corpus):
     def without(block):
         return lambda model: swap_block(model, block, torch.nn.Identity)

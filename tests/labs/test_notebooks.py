@@ -61,11 +61,13 @@ def corpus(request):
 
 
 @each_lab
+@pytest.mark.slow
 def test_nbval_runs_every_cell_in_an_empty_folder(lab, corpus, tmp_path):
     run_with_nbval(lab, corpus, tmp_path)
 
 
 @pytest.mark.usefixtures("multi30k")  # without it, the test above has done this
+@pytest.mark.slow
 def test_a_student_can_change_to_the_builtin_corpus(tmp_path):
     run_with_nbval(ROOT / "book/labs/01-train.ipynb", "builtin", tmp_path)
 

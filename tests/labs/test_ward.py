@@ -59,6 +59,7 @@ def test_the_tested_classes_have_every_fault():
 
 
 @pytest.mark.parametrize("number", CLASSES)
+@pytest.mark.slow
 def test_each_patient_has_its_fault_alone_and_hides_it(admit, small_corpus, number, capsys):
     ward = admit(number)
     trained, reloaded = ward.train(minutes=NO_TIME), admit(number).train(minutes=NO_TIME)

@@ -17,6 +17,7 @@ RECIPE = preset("tiny").changed(
 RUNS = [list(range(first, first + 5)) for first in range(4, 12)]  # eight ways to count to five
 
 
+@pytest.mark.slow
 def test_a_language_model_is_unsure_only_of_the_first_token():
     model = LanguageModel(RECIPE.model)
     layouts.train_language_model(model, RUNS, RECIPE)
@@ -30,6 +31,7 @@ def test_perplexity_is_the_same_in_any_batches():
     assert layouts.perplexity(model, sentences) == pytest.approx((short**2 * long**6) ** (1 / 8))
 
 
+@pytest.mark.slow
 def test_a_masked_model_fills_a_gap_from_its_right():
     model = MaskedLanguageModel(TextEncoder(RECIPE.model))
     layouts.train_masked_model(model, RUNS * 12, RECIPE)
@@ -37,6 +39,7 @@ def test_a_masked_model_fills_a_gap_from_its_right():
     assert model(gapped)[:, 1].argmax(dim=-1).tolist() == [run[0] for run in RUNS]
 
 
+@pytest.mark.slow
 def test_a_classifier_learns_what_a_bag_of_words_cannot():
     sentences, labels = RUNS + [run[::-1] for run in RUNS], [0] * 8 + [1] * 8
     model = SequenceClassifier(TextEncoder(RECIPE.model), 2)
@@ -137,6 +140,7 @@ def test_every_task_learns_in_16_bits(precision):
 
 
 @pytest.mark.parametrize("positions", ["sinusoidal", "rotary", "learned"])
+@pytest.mark.slow
 def test_generation_goes_on_past_the_longest_text_that_was_learned(positions):
     def counting(first, length):
         return [4 + (first + place) % 12 for place in range(length)]

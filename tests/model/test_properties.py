@@ -89,9 +89,9 @@ def test_sinusoids_have_no_length_limit_and_learned_positions_state_theirs(make_
         make_model(positions="learned", max_positions=8)(long, short)
 
 
-@pytest.mark.parametrize("site", ["dropout", "attention_dropout"])
-def test_dropout_acts_only_in_training(make_model, site):
-    model, tokens = make_model(**{site: 0.5}), pad([[4, 5, 6, 7]])
+@pytest.mark.parametrize("setting", ["dropout", "attention_dropout"])
+def test_dropout_acts_only_in_training(make_model, setting):
+    model, tokens = make_model(**{setting: 0.5}), pad([[4, 5, 6, 7]])
     assert torch.equal(model(tokens, tokens), model(tokens, tokens))
     model.train()
     assert not torch.equal(model(tokens, tokens), model(tokens, tokens))

@@ -160,6 +160,7 @@ def test_the_translators_cache_serves_each_modern_part(make_model, variant):
 
 
 @pytest.mark.parametrize("variant", [*MODERN[:4], *OTHERS], ids=str)
+@pytest.mark.slow
 def test_a_variant_trains_and_its_folder_loads(small_corpus, small_recipe, tmp_path, variant):
     recipe = small_recipe.changed(d_model=12, heads=3, steps=6, checkpoints=1, average_last=1)
     recipe = recipe.changed(**variant)

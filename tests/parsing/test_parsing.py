@@ -125,6 +125,7 @@ def test_every_word_is_one_token_however_odd():
             Vocabulary.of_words(bad)
 
 
+@pytest.mark.slow
 def test_a_parser_learns_a_few_trees_and_loads_again(tmp_path):
     deep = "(S " * 30 + "(UH Oh)" + ")" * 30  # longer than a translation would be allowed to get
     trees = [TREE, *parse_trees(f"(NP (CD 12) (NNS cafés)) {deep}")]

@@ -7,6 +7,7 @@ from course_lib.training.device_check import Trial
 GOOD = Trial("a device", 5.0, 2.0, 1000.0)
 
 
+@pytest.mark.slow
 def test_with_no_gpu_it_says_that_only_the_cpu_passed(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     result = self_test()

@@ -94,6 +94,7 @@ def test_an_edit_to_an_imported_file_is_noticed(tmp_path, monkeypatch, use):
     assert with_file(1) == with_file(1) != with_file(22)
 
 
+@pytest.mark.slow
 def test_it_is_the_same_in_another_process():
     script = f"{NOTEBOOK}from {fingerprint.__module__} import fingerprint\nprint(fingerprint(swap))"
     environment = os.environ | {"PYTHONHASHSEED": "1"}

@@ -11,6 +11,8 @@ from safetensors.torch import load_file
 
 from course_lib.training.checkpoint import CHECKPOINT, read_checkpoint
 
+pytestmark = pytest.mark.slow
+
 SMALL = "vocab_size=150 d_model=16 d_ff=24 encoder_layers=1 decoder_layers=1 warmup_steps=2"
 
 

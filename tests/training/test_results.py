@@ -81,6 +81,7 @@ class Crash(BaseException):
     ("owner", "name", "failure"),
     [(os, "fsync", OSError(errno.ENOSPC, "No space left on device")), (Path, "replace", Crash())],
 )
+@pytest.mark.slow
 def test_wherever_saving_fails_the_folder_holds_one_whole_model(
     run, small_corpus, tmp_path, monkeypatch, owner, name, failure
 ):
@@ -142,6 +143,7 @@ def test_a_saved_copy_knows_what_its_own_model_has_seen(run, small_corpus, tmp_p
 
 
 @pytest.mark.parametrize("with_checkpoint", [True, False])
+@pytest.mark.slow
 def test_a_model_saved_over_a_run_is_neither_destroyed_nor_taken_for_its_result(
     run, tmp_path, with_checkpoint
 ):

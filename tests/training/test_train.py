@@ -53,6 +53,7 @@ def assert_same_weights(first, second):
     assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_tiny_preset_learns_the_builtin_corpus(builtin, tmp_path, capsys):
     result = train(builtin, "tiny", tmp_path, device="cpu")
     assert "(synthetic)" in capsys.readouterr().err
@@ -86,6 +87,7 @@ def test_the_final_model_is_the_mean_of_the_last_checkpoints(run, tmp_path, monk
 
 
 @pytest.mark.parametrize(("step", "precision"), [(1, "auto"), (15, "float16"), (24, "auto")])
+@pytest.mark.slow
 def test_ctrl_c_saves_and_resuming_ends_with_the_same_weights(
     run, tmp_path, before_update, step, precision
 ):
@@ -191,6 +193,7 @@ def test_the_first_part_of_a_run_can_translate_both_ways(run, small_corpus, monk
     assert sum(shares[:12]) / 12 == pytest.approx(0.5, abs=0.1) and shares[12:] == [1] * 12
 
 
+@pytest.mark.slow
 def test_an_existing_run_is_replaced_only_when_asked(run, tmp_path):
     first = run().translator
     with pytest.raises(CourseError, match="already holds a run"):
@@ -230,6 +233,7 @@ def test_resuming_something_else_is_refused(run, small_recipe, small_corpus, tmp
 
 
 @pytest.mark.parametrize("step", [8, 12])
+@pytest.mark.slow
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(
     run, tmp_path, before_update, step
 ):

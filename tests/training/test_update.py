@@ -59,6 +59,7 @@ def on_meta(monkeypatch):
 
 @pytest.mark.parametrize("tuned", [True, False])
 @pytest.mark.parametrize("variant", [{}, {"positions": "learned"}, MODERN], ids=str)
+@pytest.mark.slow
 def test_a_step_leaves_nothing_on_the_host_and_reads_nothing_back(
     make_model, make_pairs, on_meta, tuned, variant
 ):
@@ -118,6 +119,7 @@ def test_passes_shrink_with_the_model_and_grow_with_the_gpu(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["base", "big"])
+@pytest.mark.slow
 def test_the_papers_models_take_a_step_at_full_size(name, make_pairs):
     recipe, pairs = preset(name), make_pairs([(7, 6), (4, 5)], vocab_size=37_000)
     model = Transformer(recipe.model).eval()  # no dropout, so that the two losses compare

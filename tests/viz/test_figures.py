@@ -40,6 +40,7 @@ FIGURES = {
 
 
 @pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.slow
 def test_figure_uses_only_the_palette_and_changes_no_setting(name):
     before = dict(dict.items(matplotlib.rcParams))
     drawing = FIGURES[name]()._repr_svg_()
@@ -48,6 +49,7 @@ def test_figure_uses_only_the_palette_and_changes_no_setting(name):
 
 
 @pytest.mark.parametrize("name", ["model", "lines", *DIAGRAMS])
+@pytest.mark.slow
 def test_labels_of_a_diagram_are_inside_it_and_apart(name):
     figure = FIGURES[name]()
     FigureCanvasAgg(figure).draw()

@@ -24,6 +24,7 @@ def formats(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 def test_the_library_has_all_that_the_stored_notebooks_import(formats):
     solutions = sorted(formats.glob("*/solutions/*/*.ipynb"))
     assert len(solutions) == 11
@@ -36,6 +37,7 @@ def test_the_library_has_all_that_the_stored_notebooks_import(formats):
                 exec(ast.unparse(node), {})
 
 
+@pytest.mark.slow
 def test_a_filled_in_notebook_of_format_1_has_the_librarys_points(formats):
     work, solved = (json.loads((formats / "1" / x / FIRST).read_bytes()) for x in FOLDERS)
     work["cells"] = [

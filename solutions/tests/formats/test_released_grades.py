@@ -14,6 +14,8 @@ import pytest
 from course_lib.grading import grade_class
 from course_lib.grading.answer_key import read_answer_key
 
+pytestmark = pytest.mark.slow
+
 NAME = "01-attention"
 HERE = Path(__file__).parent
 

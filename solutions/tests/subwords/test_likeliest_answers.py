@@ -93,11 +93,13 @@ def test_verdict(sample):
     sample.assert_verdict()
 
 
+@pytest.mark.slow
 def test_trying_every_cut_is_stopped_and_earns_the_points_for_short_texts():
     result = check(NAME, lambda text, scores: remembered(text, scores, lambda cut: cut))
     assert result.points == 10 and "was stopped" in result.message
 
 
+@pytest.mark.slow
 def test_a_loop_over_every_cut_earns_those_points_too():
     def every_cut(text, scores):
         ways = []

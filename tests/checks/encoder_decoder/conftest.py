@@ -14,7 +14,7 @@ from course_lib.checks.exercises import find_exercise
 
 def assert_passes(sample):
     exercise = find_exercise(sample.exercise)
-    cases = dict.fromkeys(case for seed in range(20) for case in drawn_cases(exercise, seed))
+    cases = dict.fromkeys(case for seed in sample.seeds for case in drawn_cases(exercise, seed))
     result = check_cases(replace(exercise, forbidden=()), sample.answer, cases)
     assert result, result.message
     assert check(sample.exercise, sample.answer), "The right answer was refused."
@@ -27,7 +27,7 @@ def assert_fails(sample):
         alone = replace(exercise, parts={key: part}, forbidden=())
         draws = {
             tuple(case for case in drawn_cases(exercise, seed) if case.part == key)
-            for seed in range(3)
+            for seed in sample.seeds
         }
         results = [check_cases(alone, sample.answer, cases) for cases in draws]
         if not all(results):
