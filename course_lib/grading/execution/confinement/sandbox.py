@@ -110,6 +110,11 @@ class Sandbox:
         log.seek(0)
         cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
         self.close()
+        if "No module named" in cause:
+            cause += (
+                "\nInstall that package in this environment itself. Confined code can't follow "
+                "PYTHONPATH, a .pth file or a link to a folder outside it."
+            )
         raise CourseError(f"Could not start Python to run the notebooks: {cause}")
 
     @staticmethod
