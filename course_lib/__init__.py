@@ -3,6 +3,7 @@
 from course_lib.data import load_corpus
 from course_lib.decoding import Translator, compare_translators
 from course_lib.errors import CourseError
+from course_lib.language import TextGenerator
 from course_lib.model import (
     AttentionWeights,
     Decoder,
@@ -44,6 +45,7 @@ __all__ = [
     "Recipe",
     "Residual",
     "SinusoidalPositions",
+    "TextGenerator",
     "TokenEmbedding",
     "Transformer",
     "TransformerConfig",

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from course_lib import Transformer, TransformerConfig, Translator, load_corpus, preset
 from course_lib.checks import testing
 from course_lib.data import multi30k as multi30k_files
+from course_lib.data.downloads import cache_folder
 
 settings.register_profile(
     "seeded",
@@ -145,7 +146,7 @@ def shipped(tmp_path_factory, pytestconfig):
 @pytest.fixture(scope="session")
 def multi30k():
     """The real corpus, if it is already on this machine. Tests never download it."""
-    folders = [multi30k_files.cache_folder(), f"{os.environ.get('COURSE_DATA', '')}/multi30k"]
+    folders = [cache_folder("multi30k"), f"{os.environ.get('COURSE_DATA', '')}/multi30k"]
     names = [name for name in multi30k_files.SHA256 if ".fr." not in name]
     if not any(all(os.path.isfile(f"{folder}/{n}") for n in names) for folder in folders):  # noqa: PTH113
         pytest.skip("needs Multi30k: set COURSE_DATA, or run `course evaluate` once to fetch it")

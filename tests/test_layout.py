@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "training": {"model", "data", "fast", "decoding"},
     "layouts": {"model", "data", "fast", "training"},
     "conversion": {"model", "layouts"},
+    "language": {"model", "data", "fast", "training", "layouts", "conversion"},
     "parsing": {"data", "decoding", "training"},
     "viz": set(),
     "labs": {"model", "data", "decoding", "training", "layouts", "viz"},
@@ -50,6 +51,14 @@ def test_the_other_models_pages_examples_run(tmp_path, monkeypatch):
     names = {}
     exec("\n".join(code for code in examples if "load_gpt2" not in code), names)  # it downloads
     assert names["scores"].f1 == 100 and names["text"].startswith("A")
+
+
+def test_the_language_models_pages_examples_run(tmp_path, monkeypatch):
+    page = (ROOT / "book/reference/language-models.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert len(names["speeches"]) == 2 and Path("runs/whole/model.safetensors").is_file()
 
 
 def test_the_library_pages_examples_run():

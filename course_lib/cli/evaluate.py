@@ -3,23 +3,36 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from course_lib.cli import options
+from course_lib.cli.evaluate_text import evaluate_text
 from course_lib.cli.overlap import Overlap, training_sentences, turned_round
 from course_lib.data import load_corpus
 from course_lib.decoding import Translator, bleu_tokeniser, score
 from course_lib.decoding.lines import LineTranslator
 from course_lib.decoding.scoring import Scores, bleu
+from course_lib.decoding.translator import PRETRAINED
 from course_lib.errors import CourseError
+from course_lib.language.generator import SHIPPED
 from course_lib.notices import notify
 
 JSON_VERSION = 2
 
 
 @click.command()
-@options.model
+@click.option(
+    "--model",
+    metavar="DIR|NAME",
+    help="A model folder or, with --text, a name on the Hugging Face hub.  "
+    "[default: the shipped translator, or with --text the shipped Shakespeare model]",
+)
+@click.option(
+    "--text", metavar="PATH", help="Score a language model on a file, a folder or shakespeare."
+)
+@click.option("--context", type=int, help="With --text, the tokens in each window.")
 @options.corpus
 @options.other_file
 @options.columns
@@ -36,7 +49,28 @@ JSON_VERSION = 2
 @options.alpha
 @options.device
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.pass_context
 def evaluate(
+    command: click.Context, model: str | None, text: str | None, context: int | None, **rest: Any
+) -> None:
+    """Score a translator on one split of a corpus, or a language model on a text.
+
+    Pairs that share a sentence with a translator's training pairs are counted, and left out.
+    """
+    if text is None:
+        if context is not None:
+            raise CourseError("--context is for a language model, which is scored with --text.")
+        return evaluate_translator(PRETRAINED if model is None else Path(model), **rest)
+    for name in ("corpus", "other_file", "columns", "split", "beam", "alpha"):
+        if command.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise CourseError(
+                f"With --text, leave out {name}={rest[name]}, which is for translators."
+            )
+    how = {name: rest[name] for name in ("encoding", "device", "as_json")}
+    return evaluate_text(model or str(SHIPPED), text, context=context, **how)
+
+
+def evaluate_translator(
     folder: Path,
     corpus: str,
     other_file: str | None,
@@ -48,10 +82,6 @@ def evaluate(
     device: str,
     as_json: bool,
 ) -> None:
-    """Translate one split of a corpus, and score the result.
-
-    Pairs that share a sentence with the model's training pairs are counted, and left out.
-    """
     translator = Translator.load(folder, device)
     name = options.corpus_name(corpus, other_file)
     pair = f"{translator.source_language}-{translator.target_language}"

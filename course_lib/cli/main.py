@@ -10,7 +10,10 @@ from course_lib.cli.assign import assign
 from course_lib.cli.check import check
 from course_lib.cli.corpus import corpus
 from course_lib.cli.evaluate import evaluate
+from course_lib.cli.finetune import finetune
+from course_lib.cli.generate import chat, generate
 from course_lib.cli.grade import demo_class, grade
+from course_lib.cli.pretrain import pretrain
 from course_lib.cli.self_test import self_test
 from course_lib.cli.train import train
 from course_lib.cli.translate import translate
@@ -36,10 +39,14 @@ class _Course(click.Group):
 
 @click.group(
     cls=_Course,
-    commands=[train, translate, evaluate, corpus, self_test, assign, check, grade, demo_class],
+    commands=[
+        *(train, translate, evaluate, corpus, self_test),
+        *(pretrain, generate, chat, finetune),
+        *(assign, check, grade, demo_class),
+    ],
 )
 @click.version_option(package_name="build-the-transformer")
 def main() -> None:
-    """Build the Transformer: train and run translators, and check and grade assignments."""
+    """Build the Transformer: train and run models, and check and grade assignments."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would pipe German in its own code page

@@ -1,12 +1,28 @@
 """Options that several subcommands share."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from course_lib.decoding.translator import PRETRAINED
 from course_lib.devices import DEVICES, PRECISIONS
 from course_lib.errors import CourseError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+LANGUAGE_MODEL = "A folder, or a name on the Hugging Face hub."
+
+
+def together(*options: Decorator) -> Decorator:
+    def add(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
 
 model = click.option(
     "--model",
@@ -50,6 +66,57 @@ precision = click.option(
     default="auto",
     help="For matrix products. By default, what suits the device.",
 )
+tuned = click.option(
+    "--tuned/--plain", default=True, help="--plain runs the blocks' own, slower code."
+)
+of_a_run = together(
+    click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        required=True,
+        metavar="DIR",
+        help="The run's folder.",
+    ),
+    click.option("--max-minutes", type=float, help="Fit the whole schedule into this much time."),
+    click.option("--seed", default=0, show_default=True),
+    click.option("--resume", is_flag=True, help="Go on with the run in --out."),
+    click.option("--overwrite", is_flag=True, help="Replace the run in --out."),
+    device,
+    precision,
+    click.option("--pass-tokens", type=int, help="The most tokens on the device at once."),
+    tuned,
+    click.option(
+        "--keep-best/--keep-last",
+        default=True,
+        help="--keep-last ends with the last weights, even if earlier ones did better on val.",
+    ),
+)
+
+
+def changes(about: str) -> Decorator:
+    return click.option(
+        "--set",
+        "changes",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda _, __, given: dict(map(_setting, given)),
+        help=f"{about} Repeat as needed.",
+    )
+
+
+def _setting(change: str) -> tuple[str, Any]:
+    name, equals, text = change.partition("=")
+    if not equals:
+        raise CourseError(f"--set takes NAME=VALUE, such as heads=8, not {change!r}.")
+    # "none" is one of the kinds of positions, and elsewhere it means that there is no value.
+    return name, text if name == "positions" else _parse(text)
+
+
+def _parse(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 def corpus_name(corpus: str, other_file: str | None) -> str | list[str]:

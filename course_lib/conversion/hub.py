@@ -1,6 +1,5 @@
 """Read a published model's files, from a folder or from the Hugging Face hub."""
 
-import importlib
 import json
 import re
 from collections.abc import Mapping
@@ -8,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from course_lib.errors import CourseError
 from course_lib.files import reading
 
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 ACTIVATIONS: dict[str, Any] = {
     "relu": "relu",
     "gelu": "gelu",
@@ -21,11 +22,10 @@ ACTIVATIONS: dict[str, Any] = {
 }
 
 
-def load_tokenizer(source: str | Path) -> Any:
+def load_tokenizer(source: str | Path) -> Tokenizer:
     """The model's `tokenizers.Tokenizer`. Its `encode(text).ids` are what the model reads."""
-    tokenizers = _optional("tokenizers")
     with reading(find(source, "tokenizer.json")) as path:
-        return tokenizers.Tokenizer.from_buffer(path.read_bytes())
+        return Tokenizer.from_buffer(path.read_bytes())
 
 
 def read_settings(source: str | Path, allowed: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def read_settings(source: str | Path, allowed: Mapping[str, list[Any]]) -> dict[
 
 
 def read_weights(source: str | Path) -> dict[str, Tensor]:
-    with reading(find(source, "model.safetensors")) as path:
+    with reading(find(source, WEIGHTS)) as path:
         return safetensors.torch.load_file(path)
 
 
@@ -64,29 +64,49 @@ def fill(model: nn.Module, weights: Mapping[str, Tensor], source: str | Path) ->
         parameter.detach().copy_(weights[name])
 
 
+def as_list(ids: int | list[int] | None) -> list[int]:
+    """A config gives a special token as one id, as several or not at all."""
+    return [] if ids is None else [ids] if isinstance(ids, int) else ids
+
+
+def has(source: str | Path, name: str) -> bool:
+    if Path(source).is_dir():
+        return Path(source, name).is_file()
+    try:
+        find(source, name)
+    except _Absent:
+        return False
+    return True
+
+
 def find(source: str | Path, name: str) -> Path:
     """A file of a model folder, or of a model on the hub, which is downloaded once and kept."""
+    import huggingface_hub as hub  # slow to import
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
     if Path(source).is_dir():
         return Path(source, name)
     if isinstance(source, Path) or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source):
-        raise CourseError(f"There is no model folder at {source}.")
-    hub = _optional("huggingface_hub")
-    if isinstance(kept := hub.try_to_load_from_cache(source, name), str):
+        raise _Absent(f"There is no model folder at {source}.")
+    kept = hub.try_to_load_from_cache(source, name)
+    if isinstance(kept, str):
         return Path(kept)
+    if kept is not None:  # the cache remembers what the hub lacks, too
+        raise _Absent(f"{source} has no {name}.")
     try:
         return Path(hub.hf_hub_download(source, name))
     except Exception as error:  # the hub's client passes on errors of many kinds
+        is_offline = isinstance(error, LocalEntryNotFoundError)
+        is_absent = isinstance(error, EntryNotFoundError) and not is_offline
+        if is_offline:  # with no network, the model is what has been kept of it
+            kept_files = (hub.try_to_load_from_cache(source, each) for each in (WEIGHTS, INDEX))
+            is_absent = any(isinstance(each, str) for each in kept_files)
         cause = str(error).strip().partition("\n")[0]
-        raise CourseError(
+        raise (_Absent if is_absent else CourseError)(
             f"{source} is not a folder, and its {name} could not be had from the Hugging Face "
             f"hub.\n{cause}"
         ) from error
 
 
-def _optional(package: str) -> Any:
-    try:
-        return importlib.import_module(package)
-    except ModuleNotFoundError as error:
-        raise CourseError(
-            f"This needs {package}. Install it with: pip install huggingface_hub tokenizers"
-        ) from error
+class _Absent(CourseError):
+    """The model has no such file."""

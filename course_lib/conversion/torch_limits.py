@@ -49,6 +49,8 @@ def require_torch_has(ours: nn.Module) -> None:
             raise CourseError(
                 f"{_describe(part, path)} has a swapped function, which PyTorch would not run."
             )
+        if isinstance(part, nn.Linear) and part.bias is None:
+            raise CourseError(f"{_describe(part, path)} has no bias, which a copy would have.")
         if isinstance(part, blocks.MultiHeadAttention):
             widths = {part.query.in_features, part.query.out_features, part.value.out_features}
             if len(widths) > 1:

@@ -1,11 +1,9 @@
 """Multi30k: image captions in English, German and French. It is fetched, never shipped."""
 
-import os
 from pathlib import Path
 
-import pooch
-
 from course_lib.data.corpus import Corpus, Pair
+from course_lib.data.downloads import locate
 from course_lib.data.text import read_pairs
 from course_lib.errors import CourseError
 from course_lib.notices import notify
@@ -29,20 +27,10 @@ SHA256 = {
     "val.en.gz": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
     "val.fr.gz": "ca3106f1a72390591d25f6c45cb4cd39dec4cd3f123e099748a3ce5256c160e9",
 }
-
-
-class Unavailable(CourseError):
-    """Multi30k is not on this machine, and could not be fetched."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(cause)
-        self.cause = cause
-
-    def __str__(self) -> str:
-        return (
-            f"{self.cause}\nPut Multi30k's .gz files in FOLDER/multi30k and set "
-            "COURSE_DATA=FOLDER, or use the synthetic corpus: --corpus builtin."
-        )
+REMEDY = (
+    "Put Multi30k's .gz files in FOLDER/multi30k and set COURSE_DATA=FOLDER, or use the synthetic "
+    "corpus: --corpus builtin."
+)
 
 
 def load_multi30k(source_language: str = "en", target_language: str = "de") -> Corpus:
@@ -60,33 +48,5 @@ def load_multi30k(source_language: str = "en", target_language: str = "de") -> C
     return Corpus("multi30k", source_language, target_language, train, val, test)
 
 
-def cache_folder() -> Path:
-    return Path(pooch.os_cache("build-the-transformer")) / "multi30k"
-
-
 def _locate(name: str) -> Path:
-    if folder := os.environ.get("COURSE_DATA"):
-        supplied = Path(folder).expanduser() / "multi30k" / name
-        if supplied.is_file():
-            if not _is_intact(supplied):
-                raise CourseError(
-                    f"{supplied} is not the published file: its checksum differs. "
-                    f"Replace it with {BASE_URL}{name}"
-                )
-            return supplied
-    cached = cache_folder() / name
-    if not (cached.is_file() and _is_intact(cached)):
-        _download(name)
-    return cached
-
-
-def _is_intact(path: Path) -> bool:
-    return bool(pooch.file_hash(str(path)) == SHA256[path.name])
-
-
-def _download(name: str) -> None:
-    try:
-        pooch.retrieve(BASE_URL + name, SHA256[name], fname=name, path=cache_folder())
-    except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError
-        cause = type(error).__name__ if isinstance(error, OSError) else "wrong checksum"
-        raise Unavailable(f"Could not download {BASE_URL}{name} ({cause}).") from error
+    return locate("multi30k", BASE_URL + name, SHA256[name], REMEDY)

@@ -1,5 +1,6 @@
 """How a corpus was read from the user's files, in words that they can check against them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 SHOWN_CHARACTERS = 90
@@ -31,7 +32,7 @@ class Reading:
         return "\n".join(lines)
 
 
-def name_lines(numbers: list[int], noun: str = "line") -> str:
+def name_lines(numbers: Sequence[object], noun: str = "line") -> str:
     """Such as "line 3", or "lines 3, 4, 9, 10, 11 and 20 more"."""
     listed = ", ".join(map(str, numbers[:SHOWN_LINES]))
     more = f" and {len(numbers) - SHOWN_LINES:,} more" if len(numbers) > SHOWN_LINES else ""

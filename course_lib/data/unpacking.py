@@ -31,6 +31,10 @@ NOT_TEXT = {
 }
 
 
+class NotText(CourseError):
+    """A file of another kind."""
+
+
 def unpacked_name(path: Path) -> str:
     """The name without a suffix such as .gz."""
     return path.stem if path.suffix.lower() in PACKED_SUFFIXES else path.name
@@ -60,4 +64,4 @@ def require_size(path: Path, size: int) -> None:
 def require_text(path: Path, content: bytes) -> None:
     for start, what in NOT_TEXT.items():
         if re.match(start, content):
-            raise CourseError(f"{path} is {what}")
+            raise NotText(f"{path} is {what}")

@@ -15,7 +15,7 @@ from course_lib.errors import CourseError
 from course_lib.files import as_json, finish_writing, reading, require_format
 from course_lib.model import Transformer, TransformerConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the first had no `biases` or `rotary_base`, and opens with their defaults
 CONFIG, WEIGHTS, VOCABULARY = "config.json", "model.safetensors", "vocabulary.model"
 
 
@@ -41,6 +41,10 @@ def read_model_folder(folder: Path) -> tuple[Transformer, Vocabulary, dict[str, 
     finish_writing(folder)
     with reading(folder / CONFIG) as path:
         details = json.loads(path.read_bytes())
+    if isinstance(details, dict) and "model_type" in details:
+        raise CourseError(
+            f"{folder} holds a language model. Use generate, chat or evaluate --text."
+        )
     require_format(path, details, FORMAT_VERSION)
     with reading(folder / CONFIG):
         config = TransformerConfig(**details["model"])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from course_lib import viz
 from course_lib.data import Corpus, Vocabulary, load_corpus
-from course_lib.data.multi30k import Unavailable
+from course_lib.data.downloads import Unavailable
 from course_lib.devices import choose_device, choose_precision, describe
 from course_lib.errors import CourseError
 from course_lib.files import write_json

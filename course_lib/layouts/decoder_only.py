@@ -6,7 +6,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
-from course_lib.layouts.cache import KeyValueCache
+from course_lib.layouts.cache import KeyValueCache, stack_with_cache
+from course_lib.layouts.cache_limits import require_usable
 from course_lib.layouts.context import Context
 from course_lib.layouts.special_tokens import SpecialTokens
 from course_lib.model import Encoder, TokenEmbedding, TransformerConfig, build, causal_mask
@@ -38,13 +39,18 @@ class LanguageModel(nn.Module):
 
         `real` is False at padding. Padding on the right needs none, since it lies in the future.
         """
-        cache = cache or KeyValueCache()
-        real = cache.so_far(torch.ones_like(tokens).bool() if real is None else real.bool())
+        real = torch.ones_like(tokens).bool() if real is None else real.bool()
+        if cache is not None:
+            require_usable(cache, self.stack, len(tokens))
+            real = real if cache.real is None else torch.cat([cache.real, real], dim=1)
         new, length = tokens.size(1), real.size(1)
         mask = causal_mask(length, device=tokens.device)[-new:] & real.unsqueeze(1)
         x = self.dropout(self.embedding(tokens) + self.position_codes(real)[:, -new:])
-        with cache.in_use(self.stack, real):
+        if cache is None:
             return self.output(self.stack(x, mask))
+        x = stack_with_cache(self.stack, x, mask, cache)
+        cache.real, cache.filled_by = real, self.stack
+        return self.output(x)
 
     def position_codes(
         self, real: Bool[Tensor, "batch length"]

@@ -23,6 +23,16 @@ class Guess(NamedTuple):
     wanted: Tensor
 
 
+def on_device(
+    examples: Sequence[Guess], pad: int, device: torch.device
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The padded batch, the tokens that are wanted, and their places, counted row by row."""
+    shown = stack([each.shown for each in examples], pad)
+    wanted = stack([each.wanted for each in examples], IGNORED).flatten()
+    places = (wanted != IGNORED).nonzero()[:, 0]  # found on the host, so that no GPU is asked
+    return send(shown, device), send(wanted[places], device), send(places, device)
+
+
 class Guessing(Objective[Guess]):
     def predictions(self, examples: Sequence[Guess]) -> int:
         return int(torch.cat([each.wanted for each in examples]).ne(IGNORED).sum())
@@ -31,10 +41,7 @@ class Guessing(Objective[Guess]):
         return len(example.shown)
 
     def forward(self, examples: Sequence[Guess]) -> Tensor:
-        shown = stack([each.shown for each in examples], special_tokens_of(self.model).pad)
-        wanted = stack([each.wanted for each in examples], IGNORED).flatten()
-        places = (wanted != IGNORED).nonzero()[:, 0]  # found on the host, so that no GPU is asked
-        shown, wanted, places = (send(x, self.device) for x in (shown, wanted[places], places))
+        shown, wanted, places = on_device(examples, special_tokens_of(self.model).pad, self.device)
         return F.cross_entropy(self.logits(shown, places), wanted, reduction="sum")
 
     def logits(self, shown: Tensor, places: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ def block(kind: type[Block], config: TransformerConfig, *, cross: bool = False) 
 def attention(config: TransformerConfig) -> MultiHeadAttention:
     made = cross_attention(config)
     if config.positions == "rotary":
-        made.attend = variants.RotaryAttention(made.attend)
+        made.attend = variants.RotaryAttention(made.attend, config.rotary_base)
     return made
 
 
@@ -50,6 +50,7 @@ def cross_attention(config: TransformerConfig) -> MultiHeadAttention:
         made = MultiHeadAttention(*sizes, **options)
     else:
         made = variants.GroupedQueryAttention(*sizes, config.key_value_heads, **options)
+    made = fit_biases(made, config)
     if config.scores == "unscaled":
         made.attend = variants.UnscaledAttention()
     elif config.scores == "additive":
@@ -60,8 +61,17 @@ def cross_attention(config: TransformerConfig) -> MultiHeadAttention:
 
 def feed_forward(config: TransformerConfig) -> nn.Module:
     if config.activation == "swiglu":
-        return variants.SwiGLU(config.d_model, config.d_ff)
-    return FeedForward(config.d_model, config.d_ff, activation=config.activation)
+        return fit_biases(variants.SwiGLU(config.d_model, config.d_ff), config)
+    made = FeedForward(config.d_model, config.d_ff, activation=config.activation)
+    return fit_biases(made, config)
+
+
+def fit_biases(made: Block, config: TransformerConfig) -> Block:
+    """Take the biases out of its linear layers, if the config has none."""
+    for part in made.modules():
+        if isinstance(part, nn.Linear) and not config.biases:
+            part.register_parameter("bias", None)
+    return made
 
 
 def norm(config: TransformerConfig) -> nn.Module:

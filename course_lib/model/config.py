@@ -33,6 +33,8 @@ class TransformerConfig:
     key_value_heads: int | None = None  # fewer than `heads`, for grouped-query attention
     scores: Literal["scaled", "unscaled", "additive"] = "scaled"
     shortcuts: bool = True
+    biases: bool = True  # in the layers' linear maps
+    rotary_base: float = 10_000  # the larger, the more slowly the last pairs turn
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "d_model", "heads", "d_ff", "max_positions"):
@@ -50,9 +52,10 @@ class TransformerConfig:
             require_choice(name, getattr(self, name), choices)
         if self.positions == "rotary" and d_k % 2:
             raise CourseError(f"Rotary positions turn pairs, so d_k must be even, not {d_k}.")
-        for name in ("pre_norm", "tie_embeddings", "shortcuts"):
+        for name in ("pre_norm", "tie_embeddings", "shortcuts", "biases"):
             require_choice(name, getattr(self, name), (True, False))
-        require_positive("layer_norm_eps", self.layer_norm_eps)
+        for name in ("layer_norm_eps", "rotary_base"):
+            require_positive(name, getattr(self, name))
         require_fraction("dropout", self.dropout)
         require_fraction("attention_dropout", self.attention_dropout)
         require_whole("pad_id", self.pad_id, minimum=0)

@@ -3,19 +3,20 @@
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from course_lib.errors import CourseError
-from course_lib.model import variants
+from course_lib.model import build, variants
 from course_lib.model.config import TransformerConfig
-from course_lib.model.transformer import Transformer
+from course_lib.model.lora import LoRALinear, adapters_of
 from course_lib.validation import require_choice
 
 Swap = tuple[str, Callable[..., Any], str]  # a block's name, its replacement, and where
+Model = TypeVar("Model", bound=nn.Module)  # one with a `config`, such as a `Transformer`
 
 
 def _call_attention(attend: Callable[..., Any], *inputs: Tensor, dropout: float) -> Any:
@@ -40,6 +41,7 @@ FUNCTIONS: dict[str, tuple[str, Callable[..., Any]]] = {
     "padding_mask": ("padding_mask", _call),
     "sinusoidal_positions": ("table", _call_and_move),
     "layer_norm": ("normalise", _call),
+    "rotate": ("rotate", _call),
 }
 
 # For each module: the positional arguments of its constructor.
@@ -60,12 +62,15 @@ MODULES: dict[str, Callable[[TransformerConfig], tuple[Any, ...]]] = {
     "DecoderLayer": lambda config: (config,),
     "Encoder": lambda config: (config,),
     "Decoder": lambda config: (config,),
+    "RMSNorm": lambda config: (config.d_model, config.layer_norm_eps),
+    "SwiGLU": lambda config: (config.d_model, config.d_ff),
+    "GroupedQueryAttention": lambda config: (config.d_model, config.heads, config.key_value_heads),
 }
 
 
 def swap_block(
-    model: Transformer, name: str, replacement: Callable[..., Any], *, within: str = ""
-) -> Transformer:
+    model: Model, name: str, replacement: Callable[..., Any], *, within: str = ""
+) -> Model:
     """Return a copy of the model in which `replacement` does the work of the block `name`.
 
     Replace a function with a function, and a module with a class that takes the same arguments.
@@ -90,13 +95,17 @@ def swap_block(
     return model
 
 
-def _places(model: Transformer, name: str, within: str) -> list[str]:
+def _places(model: nn.Module, name: str, within: str) -> list[str]:
     def holds(module: nn.Module) -> bool:
         if name in FUNCTIONS:
             return callable(vars(module).get(FUNCTIONS[name][0]))
-        return vars(module).get("_stands_for", type(module).__name__) == name
+        return _kind(module) == name
 
     return [path for path, m in model.named_modules() if _is_within(path, within) and holds(m)]
+
+
+def _kind(module: nn.Module) -> str:
+    return vars(module).get("_stands_for", type(module).__name__)
 
 
 def _is_within(path: str, part: str) -> bool:
@@ -104,7 +113,7 @@ def _is_within(path: str, part: str) -> bool:
 
 
 def _put(
-    model: Transformer, path: str, name: str, replacement: Callable[..., Any], earlier: list[Swap]
+    model: Any, path: str, name: str, replacement: Callable[..., Any], earlier: list[Swap]
 ) -> None:
     old = model.get_submodule(path)
     if name in FUNCTIONS:
@@ -114,8 +123,9 @@ def _put(
     new = replacement(*MODULES[name](model.config), **_options(name, model.config))
     new._stands_for = name
     if not isinstance(new, nn.Identity):
+        _hand_over_settings(old, new, name, model.config)
         _require_same_variants(old, new, name)
-        _hand_over_weights(old, new.to(model.output.weight), name)
+        _hand_over_weights(old, new.to(next(model.parameters())), name)
     model.set_submodule(path, new.train(old.training))
     # The new module was built from the library's parts, so make the swaps inside it again.
     for inner_name, inner_replacement, within in earlier:
@@ -126,7 +136,7 @@ def _put(
 
 def _options(name: str, config: TransformerConfig) -> dict[str, Any]:
     """Keyword arguments, passed only when the model departs from the block's defaults."""
-    if name == "MultiHeadAttention":
+    if name in ("MultiHeadAttention", "GroupedQueryAttention"):
         options = {"d_k": config.d_k, "d_v": config.d_v, "dropout": config.attention_dropout}
         return {key: value for key, value in options.items() if value}
     if name == "FeedForward" and config.activation != "relu":
@@ -134,14 +144,26 @@ def _options(name: str, config: TransformerConfig) -> dict[str, Any]:
     return {}
 
 
+def _hand_over_settings(old: Any, new: Any, name: str, config: TransformerConfig) -> None:
+    """Do to the new module what was done to the old one after its constructor had run."""
+    build.fit_biases(new, config)
+    if isinstance(getattr(old, "attend", None), variants.RotaryAttention) and "attend" in vars(new):
+        new.attend = variants.RotaryAttention(new.attend, config.rotary_base)
+    for path, adapter in adapters_of(old).items():
+        if isinstance(linear := dict(new.named_modules()).get(path), nn.Linear):
+            new.set_submodule(path, LoRALinear(linear, len(adapter.down), adapter.scale))
+    if name == "TokenEmbedding" and getattr(old, "scale", None) == 1 != config.d_model:
+        raise CourseError("This model does not multiply its embeddings by √d_model, as yours does.")
+
+
 def _require_same_variants(old: nn.Module, new: nn.Module, name: str) -> None:
     """Some variants have no weights, so nothing else would notice that one had gone."""
 
     def variants_in(block: nn.Module) -> set[str]:
         return {
-            f"{type(part).__name__} at {path}"
+            f"{_kind(part)} at {path}"
             for path, part in block.named_modules()
-            if path and type(part).__name__ in variants.__all__
+            if path and _kind(part) in variants.__all__
         }
 
     if odd_ones := sorted(variants_in(old) ^ variants_in(new)):

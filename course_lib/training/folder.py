@@ -21,7 +21,12 @@ from course_lib.training.settings import RunSettings
 
 HISTORY = "history.json"
 HISTORY_FORMAT_VERSION = 1
-RUN_FILES = (CHECKPOINT, FIT_FILE, CONFIG, WEIGHTS, VOCABULARY, SEEN, HISTORY)
+ADAPTER, NOTES = "adapter_model.safetensors", "course.json"
+LANGUAGE_MODEL_FILES = (
+    *(CONFIG, WEIGHTS, "model.safetensors.index.json", "adapter_config.json", ADAPTER, NOTES),
+    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "generation_config.json"),
+)
+RUN_FILES = (CHECKPOINT, FIT_FILE, *LANGUAGE_MODEL_FILES, VOCABULARY, SEEN, HISTORY)
 
 
 class OtherRun(CourseError):
@@ -74,7 +79,7 @@ def save_run(
     files: dict[str, bytes | None] = dict.fromkeys(RUN_FILES if replacing else [])
     if checkpoint:
         files |= {CHECKPOINT: checkpoint.serialised(), FIT_FILE: None}
-    history["weights_sha256"] = _digest(results.get(WEIGHTS))
+    history["weights_sha256"] = _digest(results.get(WEIGHTS) or results.get(ADAPTER))
     write_together(folder, {**files, **results, HISTORY: as_json(history)})
 
 
@@ -98,12 +103,13 @@ def stored_run(folder: Path, identity: Identity, settings: RunSettings) -> Store
             f"The run in {folder} was started with {'; '.join(differences)}.\n"
             f"Give the same again to resume it. {way_out}"
         )
-    if WEIGHTS in present and HISTORY in present and _holds_another_model(folder, stored):
+    weights = next((name for name in (WEIGHTS, ADAPTER) if name in present), None)
+    if weights and HISTORY in present and _holds_another_model(folder / weights, stored):
         raise OtherRun(
             f"Another model has been saved over the run's own in {folder}.\n"
-            f"Move its {WEIGHTS} and {CONFIG} away to go on with the run. {way_out}"
+            f"Move its files away to go on with the run. {way_out}"
         )
-    return stored if stored.checkpoint or WEIGHTS in present else None  # or it is made again
+    return stored if stored.checkpoint or weights else None  # or it is made again
 
 
 def _read(folder: Path, present: list[str]) -> Stored | None:
@@ -111,8 +117,8 @@ def _read(folder: Path, present: list[str]) -> Stored | None:
         checkpoint = read_checkpoint(folder / present[0])
         with reading(folder / present[0]):
             return Stored(checkpoint.record["history"], checkpoint)
-    if CONFIG in present:
-        with reading(folder / CONFIG) as path:
+    for name in {CONFIG, NOTES} & set(present):
+        with reading(folder / name) as path:
             if json.loads(path.read_bytes()).get("unfinished_at_step") is not None:
                 return None
     return Stored(_read_history(folder)) if HISTORY in present else None
@@ -125,11 +131,11 @@ def _read_history(folder: Path) -> dict[str, Any]:
     return history
 
 
-def _holds_another_model(folder: Path, stored: Stored) -> bool:
+def _holds_another_model(weights: Path, stored: Stored) -> bool:
     """Whether taking up the run would return weights that it did not write, or destroy them."""
-    with reading(folder / WEIGHTS) as path:
+    with reading(weights) as path:
         found = _digest(path.read_bytes())
-    written = _read_history(folder).get("weights_sha256", found)  # an older run did not say
+    written = _read_history(weights.parent).get("weights_sha256", found)  # an older run did not say
     return written != found and not (stored.checkpoint and written is None)
 
 

@@ -15,6 +15,11 @@ IN_WORDS = {  # for the settings that are stored as digests
     "swap": "another swap, or other values in what it uses",
     "edits": "other edits to the library's blocks or loss",
     "model": "another model, or other starting weights (build it after torch.manual_seed)",
+    "text": "another text",
+    "examples": "other examples",
+    "start": "another model to start from",
+    "reward": "another reward, or other values in what it uses",
+    "own_edits": "other edits to the library's language model",
     "lengths": "examples of other lengths",
     "loss": "other examples or another loss, or other values in what it uses",
 }

@@ -14,7 +14,12 @@ from course_lib.training.state import State
 from course_lib.training.task import Scores
 
 BAR_STEPS = 10_000
-SCORE_NAMES = {"loss": "val loss {:.3f}", "bleu": "greedy sacreBLEU {:.1f}", "chrf": "chrF {:.1f}"}
+SCORE_NAMES = {
+    "loss": "val loss {:.3f}",
+    "bits_per_byte": "{:.3f} bits per byte",
+    "bleu": "greedy sacreBLEU {:.1f}",
+    "chrf": "chrF {:.1f}",
+}
 
 
 class Log:

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan's coefficients
 ITERATIONS = 5
 
@@ -36,14 +35,18 @@ class Muon(torch.optim.Optimizer):
     grad_scale: Tensor
 
     def __init__(
-        self, matrices: Iterable[Tensor], weight_decay: float, precision: torch.dtype
+        self,
+        matrices: Iterable[Tensor],
+        weight_decay: float,
+        precision: torch.dtype,
+        momentum: float = 0.95,
     ) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = [{"params": alike} for alike in by_shape.values()]
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
-        self.precision = precision
+        self.precision, self.momentum = precision, momentum
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -60,8 +63,8 @@ class Muon(torch.optim.Optimizer):
             state = self.state[matrices[0]]  # one stacked momentum serves the whole group
             if not state:
                 state["momentum"] = torch.zeros_like(grads)
-            momentum = state["momentum"].lerp_(grads, go * (1 - MOMENTUM))
-            updates = orthogonalise(grads.lerp_(momentum, MOMENTUM), self.precision)
+            momentum = state["momentum"].lerp_(grads, go * (1 - self.momentum))
+            updates = orthogonalise(grads.lerp_(momentum, self.momentum), self.precision)
 
             weights = torch.stack(matrices)
             size = 0.2 * max(matrices[0].shape) ** 0.5  # as Liu et al. (2025) match it to Adam

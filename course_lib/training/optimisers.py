@@ -27,4 +27,4 @@ def make_optimisers(model: nn.Module, recipe: Recipe, precision: torch.dtype) ->
     if not for_muon:
         return [adam]
     muon_precision = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
-    return [adam, Muon(for_muon, recipe.weight_decay, muon_precision)]
+    return [adam, Muon(for_muon, recipe.weight_decay, muon_precision, recipe.momentum)]

@@ -14,6 +14,11 @@ from course_lib.errors import CourseError
 Result = TypeVar("Result")
 
 
+def leads() -> bool:
+    """Whether this is the process that speaks, so that under torchrun things are said once."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 @dataclass(frozen=True)
 class Processes:
     """Rank 0 leads: it alone reads and writes the run's folder, and its clock is the run's."""

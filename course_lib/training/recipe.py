@@ -14,12 +14,14 @@ class Recipe:
 
     model: TransformerConfig = field(default_factory=TransformerConfig)
     steps: int = 100_000
+    max_steps: int | None = None  # with a time limit, end after this many if that comes first
     # For each update, on each side, over all devices together. None suits it to the device.
     batch_tokens: int | None = 25_000
     max_length: int = 256  # training pairs with a longer side are left out
     label_smoothing: float = 0.1
 
     optimiser: Literal["adam", "muon"] = "adam"
+    momentum: float = 0.95  # Muon's
     weight_decay: float = 0.0
     schedule: Literal["paper", "linear"] = "paper"
     warmup_steps: int = 4000
@@ -38,10 +40,11 @@ class Recipe:
             raise CourseError(f"model must be a TransformerConfig, not {self.model!r}.")
         for name in ("steps", "max_length", "checkpoints", "average_last"):
             require_whole(name, getattr(self, name))
-        if self.batch_tokens is not None:
-            require_whole("batch_tokens", self.batch_tokens)
+        for name in ("batch_tokens", "max_steps"):
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name))
         require_whole("warmup_steps", self.warmup_steps, minimum=0)
-        for name in ("label_smoothing", "hold_until", "both_directions"):
+        for name in ("label_smoothing", "momentum", "hold_until", "both_directions"):
             require_fraction(name, getattr(self, name))
         for name in ("weight_decay", "consistency"):
             require_positive(name, getattr(self, name), or_zero=True)

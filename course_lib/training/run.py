@@ -68,7 +68,8 @@ class Run:
         """How much of the run is done, from 0 to 1: by the clock if it has a time limit."""
         if self.settings.max_minutes is None:
             return position.step / self.recipe.steps
-        return min(1.0, position.seconds / (60 * self.settings.max_minutes))
+        by_steps = position.step / self.recipe.max_steps if self.recipe.max_steps else 0.0
+        return min(1.0, max(by_steps, position.seconds / (60 * self.settings.max_minutes)))
 
     def start(self, task: Task[Any]) -> State:
         """Put the model on the device, as the stored run left it if there is one."""

@@ -24,6 +24,18 @@ assert course_lib.__file__.startswith(sys.prefix), course_lib.__file__
 main(["translate", "Two dogs are playing in the snow."], standalone_mode=False)
 train = "train --corpus builtin --preset tiny --max-minutes 0.01 --out run"
 main(train.split(), standalone_mode=False)
+
+with open("text.txt", "w") as text, open("examples.csv", "w") as examples:
+    text.write("The cat sat on the mat.\\n" * 300)
+    examples.write("prompt,completion\\nWho sat?,The cat.\\n")
+for line in [
+    "generate --max-tokens 5 ROMEO:",
+    "pretrain text.txt --set steps=2 --out gpt",
+    "evaluate --model gpt --text text.txt",
+    "finetune --model gpt --data examples.csv --set steps=2 --out tuned",
+    "chat --model tuned --max-tokens 5 Who?",
+]:
+    main(line.split(), standalone_mode=False)
 """
 
 
@@ -56,6 +68,7 @@ def run(tmp_path):
 def assert_it_works(run, first=""):
     assert "Zwei Hunde spielen im Schnee." in run("python", "-c", first + USE)
     assert (run.folder / "run" / "model.safetensors").is_file()
+    assert (run.folder / "tuned" / "adapter_model.safetensors").is_file()
     notebook = shutil.copy(ROOT / "solutions/04-feed-forward/04-feed-forward.ipynb", run.folder)
     assert "gelu" in run("course", "check", notebook)  # it exits with 0 only if every check passes
 

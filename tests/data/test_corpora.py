@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from course_lib import CourseError, load_corpus
+from course_lib.data import downloads, shakespeare, unpacking
 from course_lib.data import multi30k as source
-from course_lib.data import unpacking
 
 ENGLISH, GERMAN = ["A girl runs.", "", "It is big."], ["Ein Mädchen läuft.", "Ja.", "Es ist groß."]
 PAIRS = list(zip(ENGLISH, GERMAN, strict=True))
@@ -99,7 +99,7 @@ def published(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     monkeypatch.setattr(source, "BASE_URL", f"http://127.0.0.1:{server.server_port}/")
     monkeypatch.setattr(source, "SHA256", checksums)
-    monkeypatch.setattr(source, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(downloads, "cache_folder", lambda corpus: tmp_path / "cache" / corpus)
     monkeypatch.delenv("COURSE_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield folder
@@ -115,16 +115,25 @@ def test_a_download_shows_the_terms_and_is_then_cached(published, capsys):
     assert load_corpus("multi30k").test == PAIRS
 
 
+def test_shakespeare_is_downloaded_checked_and_split_nine_to_one(published, monkeypatch):
+    (published / "input.txt").write_bytes(plays := b"To be.\n" * 90 + b"Or not\n" * 10)
+    monkeypatch.setattr(shakespeare, "URL", source.BASE_URL + "input.txt")
+    with pytest.raises(CourseError, match=r"(?s)wrong checksum.*FOLDER/shakespeare"):
+        shakespeare.load_shakespeare()
+    monkeypatch.setattr(shakespeare, "SHA256", hashlib.sha256(plays).hexdigest())
+    assert shakespeare.load_shakespeare() == {"train": "To be.\n" * 90, "test": "Or not\n" * 10}
+
+
 def test_a_damaged_cache_is_fetched_again(published):
     load_corpus("multi30k")
-    (source.cache_folder() / "val.de.gz").write_bytes(b"half")
+    (downloads.cache_folder("multi30k") / "val.de.gz").write_bytes(b"half")
     assert load_corpus("multi30k").val == PAIRS
 
 
 def test_course_data_comes_first_and_is_checked(published, monkeypatch):
     monkeypatch.setenv("COURSE_DATA", str(published.parent))
     assert load_corpus("multi30k", "de-en").train[0] == PAIRS[0][::-1]
-    assert not source.cache_folder().exists()
+    assert not downloads.cache_folder("multi30k").exists()
     (published / "val.de.gz").write_bytes(b"other")
     with pytest.raises(CourseError, match=r"val\.de\.gz is not the published file"):
         load_corpus("multi30k")
@@ -137,4 +146,4 @@ def test_a_failed_download_says_how_to_go_on(published, fault):
         (published / "train.en.gz").write_text("<html>Sign in to this network</html>")
     with pytest.raises(CourseError, match=r"(?s)train\.en\.gz.*COURSE_DATA.*--corpus builtin"):
         load_corpus("multi30k")
-    assert not list(source.cache_folder().iterdir())
+    assert not list(downloads.cache_folder("multi30k").iterdir())

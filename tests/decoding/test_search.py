@@ -34,6 +34,8 @@ def log_probability(model, source, output):
         {"positions": "learned"},
         {
             "positions": "rotary",
+            "rotary_base": 7,
+            "biases": False,
             "norm": "rms",
             "activation": "swiglu",
             "heads": 6,

@@ -25,6 +25,7 @@ VARIANTS = [
     {"positions": "learned", "tie_embeddings": False},
     {"d_model": 29, "d_k": 5, "d_v": 7, "layer_norm_eps": 0.1},
     {"positions": "rotary", "norm": "rms", "pre_norm": True},
+    {"positions": "rotary", "rotary_base": 7, "biases": False},
     {"heads": 6, "key_value_heads": 2, "activation": "swiglu", "positions": "none"},
 ]
 

@@ -16,9 +16,10 @@ from course_lib import Recipe, TransformerConfig, Translator, layouts, load_corp
 RUN = Path(__file__).parent / "run-1"
 
 
-def test_the_model_folder_translates():
+@pytest.mark.parametrize("folder", [RUN, RUN.with_name("model-2")], ids=lambda x: x.name)
+def test_the_model_folder_translates(folder):
     sources, targets = zip(*load_corpus(RUN).train, strict=True)
-    assert Translator.load(RUN).translate(sources) == list(targets)
+    assert Translator.load(folder).translate(sources) == list(targets)
 
 
 def test_the_checkpoint_resumes(tmp_path):

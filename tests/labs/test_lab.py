@@ -218,7 +218,7 @@ def test_on_colab_it_says_how_to_get_a_gpu_and_saves_on_drive(drive, capsys):
 def test_without_multi30k_it_says_how_to_go_on(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     monkeypatch.setattr(multi30k, "BASE_URL", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setattr(multi30k, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("course_lib.data.downloads.cache_folder", lambda _: tmp_path / "cache")
     monkeypatch.delenv("COURSE_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.handle_request, daemon=True).start()

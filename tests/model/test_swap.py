@@ -8,6 +8,7 @@ import course_lib
 from course_lib import CourseError, swap_block
 from course_lib.data import pad
 from course_lib.fast.eligibility import is_unmodified
+from course_lib.model import variants
 from course_lib.model.swap import FUNCTIONS, MODULES
 
 BATCH = pad([[4, 5, 6, 3], [7, 3]]), pad([[2, 8, 9], [2, 10]])
@@ -22,6 +23,14 @@ RIGHT = {
     "padding_mask": lambda tokens, pad_id: tokens[:, None] != pad_id,
     "sinusoidal_positions": lambda length, width: course_lib.sinusoidal_positions(length, width),
     "layer_norm": lambda x, gain, bias, eps: F.layer_norm(x, gain.shape, gain, bias, eps),
+    "rotate": lambda x, position, base: variants.rotate(x, position, base),
+}
+SETTINGS_THAT_HAVE = {
+    "LearnedPositions": {"positions": "learned"},
+    "rotate": {"positions": "rotary", "d_k": 6},
+    "RMSNorm": {"norm": "rms"},
+    "SwiGLU": {"activation": "swiglu"},
+    "GroupedQueryAttention": {"key_value_heads": 1},
 }
 
 
@@ -35,7 +44,7 @@ def students_version(name, change):
     if name in FUNCTIONS:
         return lambda *args: change(RIGHT[name](*args))
 
-    class Mine(getattr(course_lib, name)):
+    class Mine(getattr(variants if name in variants.__all__ else course_lib, name)):
         def forward(self, *args):
             return change(super().forward(*args))
 
@@ -44,14 +53,17 @@ def students_version(name, change):
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, *MODULES])
 def test_a_right_block_changes_nothing_and_a_sabotaged_one_changes_the_logits(make_model, name):
-    positions = "learned" if name == "LearnedPositions" else "sinusoidal"
-    model = make_model(positions=positions, activation="gelu", d_k=5, pre_norm=True)
+    usual = {"activation": "gelu", "d_k": 5, "pre_norm": True}
+    model = make_model(**usual | SETTINGS_THAT_HAVE.get(name, {}))
     expected = model(*BATCH)
     right = swap_block(model, name, students_version(name, lambda result: result))
     assert_close(right(*BATCH), expected)
     assert right.output.weight is right.source_embedding.weight is right.target_embedding.weight
     assert not is_unmodified(right)
-    wrong = swap_block(model, name, students_version(name, damage))
+    # Flipping queries and keys alike would leave their products as they were.
+    wrong = swap_block(
+        model, name, students_version(name, torch.abs if name == "rotate" else damage)
+    )
     assert (wrong(*BATCH) - expected).abs().max() > 1e-2
     assert torch.equal(model(*BATCH), expected) and is_unmodified(model)
 

@@ -183,10 +183,25 @@ def test_a_swapped_function_runs_inside_the_rotation(make_model):
     assert len(calls) == 2 + 3 + 3
 
 
-@pytest.mark.parametrize("variant", [{"positions": "rotary"}, {"scores": "unscaled"}], ids=str)
-def test_a_swap_does_not_silently_drop_a_variant(make_model, variant):
-    with pytest.raises(CourseError, match="disagree about having"):
-        swap_block(make_model(**variant), "MultiHeadAttention", course_lib.MultiHeadAttention)
+def test_a_swap_does_not_silently_drop_a_variant(make_model):
+    class WithoutAttend(course_lib.MultiHeadAttention):
+        def __init__(self, *sizes):
+            super().__init__(*sizes)
+            del self.attend
+
+    for variant, mine in [
+        ({"scores": "unscaled"}, course_lib.MultiHeadAttention),
+        ({"positions": "rotary"}, WithoutAttend),
+    ]:
+        with pytest.raises(CourseError, match="disagree about having"):
+            swap_block(make_model(**variant), "MultiHeadAttention", mine)
+
+
+def test_a_swapped_attention_keeps_its_rotation_and_its_lack_of_biases(make_model):
+    model = make_model(positions="rotary", rotary_base=7, biases=False)
+    mine = swap_block(model, "MultiHeadAttention", course_lib.MultiHeadAttention)
+    tokens = torch.arange(4, 12)[None]
+    assert torch.equal(mine(tokens, tokens), model(tokens, tokens))
 
 
 @pytest.mark.parametrize(

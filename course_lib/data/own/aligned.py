@@ -18,7 +18,7 @@ def read_aligned(first: Path, second: Path, encoding: str | None, labels: list[s
     sizes = [sum(bool(pair[side]) for pair in pairs) for side in (0, 1)]
     # A stray empty line in one file, hidden by an empty line at the end of the other.
     if half_empty and half_empty[-1] is rows[-1] and sizes[0] == sizes[1]:
-        line, cells = half_empty[0]
+        line, cells = half_empty[0].line, half_empty[0].cells
         raise CourseError(
             f"{second if cells[0] else first}, line {line}: empty in this file alone, and the "
             "files seem to be out of step from there. Remove the line, or fill it in."

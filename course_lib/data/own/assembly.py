@@ -1,7 +1,7 @@
 """From files to a table, from the table to pairs, and from the pairs to three splits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from course_lib.data.corpus import Corpus, Pair
@@ -12,7 +12,7 @@ from course_lib.data.own.delimited import read_delimited
 from course_lib.data.own.finding import files_at
 from course_lib.data.own.json_lines import is_json, read_json_lines
 from course_lib.data.own.languages import SOURCE, TARGET
-from course_lib.data.own.table import Table
+from course_lib.data.own.table import Row, Table
 from course_lib.data.own.tmx import is_markup, read_tmx
 from course_lib.data.report import Reading
 from course_lib.data.splitting import split_pairs
@@ -36,7 +36,11 @@ def load_files(
 
 
 def read_files(
-    paths: Sequence[Path], pair: tuple[str, str] | None, columns: str | None, encoding: str | None
+    paths: Sequence[Path],
+    pair: tuple[str, str] | None,
+    columns: str | None,
+    encoding: str | None,
+    keep_line_breaks: bool = False,
 ) -> tuple[tuple[str, str], list[Pair], Reading]:
     """The languages and the pairs of one table or two aligned files, and how they were read."""
     wanted = _parse_columns(columns)
@@ -45,7 +49,7 @@ def read_files(
     if len(paths) == 2:
         table = read_aligned(paths[0], paths[1], encoding, labels)
     else:
-        table = _read_table(paths[0], encoding, labels, wanted is not None, reading)
+        table = read_table(paths[0], encoding, labels, wanted is not None, reading)
     if not table.rows:
         raise CourseError(f"There are no sentence pairs in {table.origin}.")
     source, target = choose_columns(table, paths[0] if len(paths) == 1 else None, pair, wanted)
@@ -53,7 +57,7 @@ def read_files(
     if languages[0] == languages[1]:  # such as en-GB and en-US
         languages = SOURCE, TARGET
     reading.notes += _notes(table, source, target, pair, wanted)
-    pairs = _pairs(table, source, target, reading)
+    pairs = _pairs(table, source, target, Row.written if keep_line_breaks else Row.cell, reading)
     if not pairs:
         raise CourseError(f"{table.place}: no row has text in both {source} and {target}.")
     return pair or languages, pairs, reading
@@ -71,7 +75,7 @@ def _parse_columns(columns: str | None) -> list[str] | None:
     return names
 
 
-def _read_table(
+def read_table(
     path: Path, encoding: str | None, labels: list[str], columns_given: bool, reading: Reading
 ) -> Table:
     content = read_bytes(path)
@@ -89,10 +93,12 @@ def _read_table(
     return read_delimited(path, text, labels, columns_given, reading)
 
 
-def _pairs(table: Table, source: Column, target: Column, reading: Reading) -> list[Pair]:
+def _pairs(
+    table: Table, source: Column, target: Column, text: Callable[[Row, int], str], reading: Reading
+) -> list[Pair]:
     lines: dict[Pair, int] = {}
     for row in table.rows:
-        pair = Pair(row.cell(source.index), row.cell(target.index))
+        pair = Pair(text(row, source.index), text(row, target.index))
         if not all(pair):
             reading.drop(row.line, "with an empty side")
         elif pair == (source.label, target.label):

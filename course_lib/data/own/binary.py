@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from course_lib.data.own.header import table_below_header
 from course_lib.data.own.records import table_of_records
 from course_lib.data.own.table import Row, Table
 from course_lib.data.report import Reading, shown
-from course_lib.data.text import clean
 from course_lib.data.unpacking import ZIP, require_size
 from course_lib.errors import CourseError
 
@@ -32,7 +32,7 @@ def read_workbook(path: Path, content: bytes, labels: Collection[str], reading: 
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs store a wrong size
             rows = [
-                Row(line, ["" if value is None else clean(str(value)) for value in values])
+                Row.of(line, ["" if value is None else str(value) for value in values])
                 for line, values in enumerate(sheet.values, start=1)
             ]
             if sheet.sheet_state == "visible" and any(row.filled > 1 for row in rows):
@@ -47,6 +47,10 @@ def read_workbook(path: Path, content: bytes, labels: Collection[str], reading: 
 
 
 def read_parquet(path: Path, content: bytes) -> Table:
+    return table_of_records(path, "Parquet", parquet_records(path, content))
+
+
+def parquet_records(path: Path, content: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     with _library_reads(path, "a Parquet table", "pyarrow"):
         import pyarrow.parquet
 
@@ -54,7 +58,7 @@ def read_parquet(path: Path, content: bytes) -> Table:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         require_size(path, sum(group.total_byte_size for group in groups))
         records = file.read().to_pylist()
-    return table_of_records(path, "Parquet", enumerate(records, start=1))
+    return enumerate(records, start=1)
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from course_lib.data.own.anki import AnkiSettings
 from course_lib.data.own.header import table_below_header
 from course_lib.data.own.table import Row, Table
 from course_lib.data.report import Reading
-from course_lib.data.text import clean
 from course_lib.delimited import SEPARATORS, separator_of
 from course_lib.errors import CourseError
 from course_lib.notices import option
@@ -84,8 +83,8 @@ def _rows(lines: list[str], separator: str, quoted: bool) -> Iterator[Row]:
             like_rows = mean(len(boundary.findall(line)) >= usual for line in spanned)
             if parsed[1] == 1 or like_rows < 0.8:
                 cells, used = parsed
-        if any(cells := [clean(cell) for cell in cells]):
-            yield Row(index + 1, cells)
+        if (row := Row.of(index + 1, cells)).filled:
+            yield row
         index += used
 
 

@@ -20,10 +20,10 @@ def is_json(path: Path, text: str) -> bool:
 
 
 def read_json_lines(path: Path, text: str) -> Table:
-    return table_of_records(path, "JSON Lines", _objects(path, text))
+    return table_of_records(path, "JSON Lines", json_objects(path, text))
 
 
-def _objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_objects(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while (gap := BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())

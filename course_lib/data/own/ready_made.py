@@ -30,9 +30,8 @@ def load_ready_made(
     """Take the folder's splits as they stand. None if it has none."""
     files: Files = {}
     for file in files_in(folder):
-        splits = {SPLIT_NAMES[word] for word in _words(file) if word in SPLIT_NAMES}
-        if len(splits) == 1:
-            files.setdefault((splits.pop(), _language(file)), []).append(file)
+        if split := split_of(file):
+            files.setdefault((split, _language(file)), []).append(file)
     tables = [split for split, language in files if language == TABLE]
     languages = sorted({language for _, language in files} - {TABLE})
     if len(tables) > 1 and sum(bool(meaning(language)) for language in languages) < 2:
@@ -89,6 +88,12 @@ def _from_tables(
     assert pair is not None
     train, val, test = splits.values()
     return Corpus(folder.resolve().name, *pair, train, val, test, reading=reading)
+
+
+def split_of(file: Path) -> str:
+    """The one split that its name mentions, or else nothing."""
+    splits = {SPLIT_NAMES[word] for word in _words(file) if word in SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 else ""
 
 
 def _words(file: Path) -> list[str]:

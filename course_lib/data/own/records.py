@@ -19,9 +19,9 @@ def table_of_records(
     for line, record in records:
         if isinstance(record.get("translation"), dict):
             record = record["translation"]
-        texts = {clean(key): clean(v) for key, v in record.items() if isinstance(v, str)}
+        texts = {clean(key): v for key, v in record.items() if isinstance(v, str)}
         keys |= dict.fromkeys(texts)
         if len(keys) > MAX_COLUMNS:
             raise CourseError(f"{path}, line {line}: over the limit of {MAX_COLUMNS:,} keys.")
-        rows.append(Row(line, [texts.get(key, "") for key in keys]))
+        rows.append(Row.of(line, [texts.get(key, "") for key in keys]))
     return Table(str(path), kind, rows, Row(rows[0].line if rows else 1, list(keys)))

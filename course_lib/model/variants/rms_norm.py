@@ -15,4 +15,4 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Float[Tensor, "... d_model"]) -> Float[Tensor, "... d_model"]:
         mean_square = x.square().mean(dim=-1, keepdim=True)
-        return x / torch.sqrt(mean_square + self.eps) * self.gain
+        return x * torch.rsqrt(mean_square + self.eps) * self.gain  # rsqrt is 1 / √
