@@ -60,9 +60,9 @@ def bert(seed: int, folder: Path) -> dict[str, Any]:
 
     def fill(text: str) -> dict[str, float]:
         ids = tokenizer.encode(text).ids
-        logits = ours(torch.tensor([ids]))[0, ids.index(tokenizer.token_to_id("[MASK]"))]
+        logits = ours(torch.tensor([ids]))[0, ids.index(ours.encoder.special_tokens.mask)]
         chances, best = (each.tolist() for each in logits.softmax(dim=-1).topk(3))
-        return {tokenizer.id_to_token(i): round(p, 3) for i, p in zip(best, chances, strict=True)}
+        return {tokenizer.decode([i]): round(p, 3) for i, p in zip(best, chances, strict=True)}
 
     return {
         "transformers": version("transformers"),
