@@ -57,9 +57,11 @@ parts:
       - file: book/reference/commands
       - file: book/reference/own-data
       - file: book/reference/library
+      - file: book/reference/language-models
       - file: book/reference/other-models
       - file: book/reference/training
       - file: book/reference/translator
+      - file: book/reference/shakespeare
       - file: book/reference/performance
       - file: book/reference/experiments
       - file: book/reference/checks
