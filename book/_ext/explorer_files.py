@@ -40,9 +40,10 @@ FIRST_HEAD = 1, 2  # of cross-attention, in the still picture and when its panel
 # Every setting of a model is one of these two kinds, or else the build refuses it.
 ANY_VALUE = {
     *("vocab_size", "d_model", "heads", "d_ff", "encoder_layers", "decoder_layers"),
-    *("layer_norm_eps", "max_positions", "dropout", "attention_dropout"),
+    *("layer_norm_eps", "max_positions", "dropout", "attention_dropout", "rotary_base"),
 }
 ONLY_VALUE = {
+    "biases": True,
     "d_k": None,
     "d_v": None,
     "activation": "relu",
