@@ -12,6 +12,10 @@ from course_lib.training.folder import HISTORY, OtherRun
 from course_lib.training.run import Diverged
 
 Result = TypeVar("Result")
+# A setting that a release adds must not rename the folders of runs that are already saved.
+LATER_DEFAULTS = re.compile(
+    r", (biases=True|rotary_base=10000|max_steps=None|momentum=0\.95)(?=[,)])"
+)
 
 
 class Stopped(KeyboardInterrupt):
@@ -24,7 +28,8 @@ class Stopped(KeyboardInterrupt):
 def folder_name(name: str, choices: object) -> str:
     """Other choices give another name, so that changing one never costs an earlier run."""
     fit_for_a_path = re.sub(r"[^\w-]+", "-", name)[:40]
-    return f"{fit_for_a_path}-{hashlib.sha256(repr(choices).encode()).hexdigest()[:8]}"
+    described = LATER_DEFAULTS.sub("", repr(choices))
+    return f"{fit_for_a_path}-{hashlib.sha256(described.encode()).hexdigest()[:8]}"
 
 
 def in_its_own_folder(name: str, first: Path, train_in: Callable[[Path], Result]) -> Result:

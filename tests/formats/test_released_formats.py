@@ -11,7 +11,17 @@ from pathlib import Path
 import pytest
 import torch
 
-from course_lib import Recipe, TransformerConfig, Translator, layouts, load_corpus, train, viz
+from course_lib import (
+    Recipe,
+    TransformerConfig,
+    Translator,
+    layouts,
+    load_corpus,
+    preset,
+    train,
+    viz,
+)
+from course_lib.labs.runs import folder_name
 
 RUN = Path(__file__).parent / "run-1"
 
@@ -47,6 +57,11 @@ def test_the_history_is_drawn():
     history = json.loads((RUN / "history.json").read_text(encoding="utf-8"))
     curve = viz.plot_history(history).axes[0].lines[0]
     assert list(curve.get_xdata()) == [25, 50, 75, 100, 125, 150, 151]
+
+
+def test_a_labs_saved_run_keeps_the_name_that_the_first_release_gave_it():
+    assert folder_name("first", preset("quick")) == "first-554485b3"
+    assert folder_name("first", preset("quick").changed(momentum=0.951)) != "first-554485b3"
 
 
 def test_a_stopped_fit_resumes(tmp_path):
