@@ -59,7 +59,7 @@ def test_a_missing_or_cut_file_is_named(folder, name, kept, capfd):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda c: c.update(format_version=2), "format 2.*Install a newer release"),
+        (lambda c: c.update(format_version=3), "format 3.*Install a newer release"),
         (lambda c: c.pop("format_version"), "not written by this course"),
         (lambda c: c.pop("model"), "lacks 'model'"),
         (lambda c: c["model"].update(colour="red"), "colour"),
