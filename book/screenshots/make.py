@@ -94,6 +94,7 @@ def main() -> None:
         page.goto((out / f"feedback/{STUDENT}/{ASSIGNMENT}/{ASSIGNMENT}.html").as_uri())
         capture(page, "feedback.png", "h1", "#check-padding_mask")
         formgrader(page, out)
+        page.unroute_all()  # or the explorer's own files would be blocked
         explorer(page)
 
 
