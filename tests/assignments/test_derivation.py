@@ -41,6 +41,12 @@ def reweight_as_in_format_1(course):
     course["check-softmax"].metadata.nbgrader.points = 10
 
 
+def test_a_second_cell_of_asserts_is_not_left_ungraded(course):
+    add(course, HEADING, ANSWER, "assert double(1) == 2", "assert double(0) == 0")
+    with pytest.raises(CourseError, match="would not be graded"):
+        derive(course.solution, "01-attention")
+
+
 def test_numbers_follow_their_exercises(course):
     course.drop("lookup_weights")
     add(course, "### 7. Doubling\n\n*2 points.* Unlike exercises 6 to 9.", ANSWER, "assert double")

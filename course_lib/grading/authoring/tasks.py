@@ -133,5 +133,15 @@ def _require_whole(task: Task) -> None:
             "points above them both or, to drop the exercise, delete all its cells."
         )
     for cell in filter(is_test, task.cells):
-        if is_library_test(cell.source) and any(isinstance(x, ast.Assert) for x in parsed(cell)):
+        if is_library_test(cell.source) and _has_asserts(cell):
             raise CourseError(f"Move the asserts of {quoted(cell)} to a test cell of their own.")
+    for cell in task.cells:
+        if task.is_exercise and not grade_id(cell) and _has_asserts(cell):
+            raise CourseError(
+                f"The asserts of {quoted(cell)} would not be graded. Begin it with a line such as "
+                "`# Test of its-name, worth 2 points.`, or move it under a heading of its own."
+            )
+
+
+def _has_asserts(cell: NotebookNode) -> bool:
+    return any(isinstance(statement, ast.Assert) for statement in parsed(cell))
