@@ -45,9 +45,11 @@ def states(model: Any, tokens: Tensor, real: Tensor | None = None, cache: Any = 
 
 
 def project(layer: Any, x: Tensor) -> Tensor:
-    y = linear(x, layer.weight, layer.bias)
+    # oneDNN is faster but rounds further from `transformers`, so it is kept for training.
+    product = linear if torch.is_grad_enabled() else F.linear
+    y = product(x, layer.weight, layer.bias)
     if isinstance(layer, LoRALinear):
-        return y.add(linear(linear(x, layer.down), layer.up), alpha=layer.scale)
+        return y.add(product(product(x, layer.down), layer.up), alpha=layer.scale)
     return y
 
 

@@ -44,8 +44,7 @@ def test_logits(ours, theirs):
     tokens = torch.tensor([ours.template.encode(TALKS[0])])
     expected = theirs[0](tokens).logits
     assert_close(ours.model(tokens), expected, atol=1e-4, rtol=0)
-    # The tuned path adds up in another order. `transformers` is itself up to 1e-4 from float64.
-    assert_close(ours.model.output(fast.states(ours.model, tokens)), expected[0], atol=3e-4, rtol=0)
+    assert_close(ours.model.output(fast.states(ours.model, tokens)), expected[0], atol=1e-4, rtol=0)
 
 
 def test_greedy_chat_with_and_without_the_cache_alone_and_in_a_batch(ours, theirs):
